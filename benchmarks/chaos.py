@@ -19,7 +19,7 @@ import click
 
 from benchmarks.chaos_audit import Record, audit
 from benchmarks.chaos_parts import LINK_FAULTS, PATIENCE_S, Tank, Witness
-from edge.messages import Event
+from edge.core.messages import Event
 from edge.storage.reader import Reader
 from edge.storage.rows import EVENT_COLUMNS, event_from
 from tests.support.broker import Broker
@@ -85,7 +85,7 @@ class Chaos:
         self._daemon.stop()
         self._witness.catch_up()
         record.leaks.update({tank.name: tank.leaks for tank in tanks})
-        record.committed = list(Reader(self._daemon.places.database).events())
+        record.committed = list(Reader(self._daemon.paths.database).events())
         record.arrivals = self._witness.arrivals
         return record
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from edge.messages import Event
+from edge.core.messages import Event
 
 COMMIT_PATIENCE_S = 0.25
 """After this long, the daemon may publish an event that is not committed yet."""

@@ -14,7 +14,7 @@ import numpy as np
 import paho.mqtt.client as mqtt
 
 from benchmarks.chaos_audit import Arrival
-from edge.messages import Event
+from edge.core.messages import Event
 from firmware_bridge.codecs.encoders import encoder_for
 from firmware_bridge.samples import Samples
 from hil.pty_port import PtyPort

@@ -14,18 +14,18 @@ from pathlib import Path
 import numpy as np
 
 from edge.cli.tables import print_table
-from edge.messages import Event
-from edge.monitor import Monitor
+from edge.core.messages import Event
+from edge.evaluation.index import Trial, read_index
+from edge.evaluation.parallel import in_turn
+from edge.evaluation.trials import Method, run_trial
+from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
 from edge.recordings.columns import Columns
-from edge.recordings.index import Trial, read_index
-from edge.recordings.parallel import in_turn
 from edge.recordings.reader import read_recording
-from edge.recordings.trials import Method, run_trial
-from edge.workbench.fitting.cases import read_case
-from edge.workbench.fitting.documents import unfitted, with_tables
-from edge.workbench.fitting.em import fit_tables, nodes_to_fit
-from edge.workbench.fitting.folds import cross_validate
+from edge.workbench.parameters.cases import read_case
+from edge.workbench.parameters.documents import unfitted, with_tables
+from edge.workbench.parameters.em import fit_tables, nodes_to_fit
+from edge.workbench.parameters.folds import cross_validate
 from firmware_bridge.samples import FloatArray, Samples
 
 SETS = ("sisfall", "sfu")

@@ -19,7 +19,7 @@ import click
 
 from benchmarks.filter_peers import Agrum, Pgmpy
 from edge import Filter, load_model
-from edge.messages import Beliefs
+from edge.core.messages import Beliefs
 from edge.model.formats.toml import network_from_tables
 from edge.model.network import Evidence, Network
 

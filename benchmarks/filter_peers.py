@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pyagrum
 
-from edge.messages import Beliefs
+from edge.core.messages import Beliefs
 from edge.model.checks import spell
 from edge.model.graph import carried
 from edge.model.network import Evidence, Network

@@ -26,14 +26,14 @@ import msgspec
 
 from edge.alarms.board import AlarmBoard
 from edge.alarms.spec import AlarmSpec
+from edge.alarms.system import SYSTEM, system_alarms
 from edge.cli.tables import print_table
+from edge.control.status import Health
+from edge.core.messages import Command
 from edge.daemon.clocks import now_label
-from edge.daemon.report import Health
-from edge.daemon.survey import HEALTH_S
-from edge.daemon.system import SYSTEM, system_alarms
+from edge.daemon.status import HEALTH_S
+from edge.fleet.client import FleetClient
 from edge.fleet.sites import AlarmView
-from edge.fleet.watcher import Watcher
-from edge.messages import Command
 from edge.mqtt.connection import Incoming
 from edge.mqtt.publisher import Publisher
 from edge.mqtt.settings import Credentials, MqttSettings
@@ -121,11 +121,11 @@ def timed(what: str, count: Callable[[], int], expected: int, began_s: float) ->
     return Figure(what, time.monotonic() - began_s, found, expected)
 
 
-def live_alarms(watcher: Watcher) -> list[AlarmView]:
+def live_alarms(watcher: FleetClient) -> list[AlarmView]:
     return [alarm for site in watcher.snapshot().sites for alarm in site.alarms if alarm.live]
 
 
-def in_state(watcher: Watcher, state: str) -> int:
+def in_state(watcher: FleetClient, state: str) -> int:
     return sum(site.state == state for site in watcher.snapshot().sites)
 
 
@@ -138,7 +138,7 @@ def one_shot(port: int, total: int, fallen: set[str]) -> Iterator[Figure]:
     yield Figure("`edgemon watch --json`, start to end: sites shown rightly", seconds, len(right), total)
 
 
-def acknowledgements(watcher: Watcher) -> Figure:
+def acknowledgements(watcher: FleetClient) -> Figure:
     round_trips_s, confirmed = [], 0
     for alarm in live_alarms(watcher):
         began_s = time.monotonic()
@@ -163,7 +163,7 @@ def measure(total: int, folder: Path) -> Iterator[Figure]:
         child.start()
         with (
             simulated([name for name in names if name not in doomed], broker.port) as sites,
-            Watcher(MqttSettings(port=broker.port), Credentials()) as watcher,
+            FleetClient(MqttSettings(port=broker.port), Credentials()) as watcher,
         ):
             connected.wait(PATIENCE_S)
             wait_until(

@@ -9,11 +9,11 @@ from functools import partial
 
 import click
 
-from edge.messages import Event
-from edge.monitor import Monitor
+from edge.core.messages import Event
+from edge.evaluation.parallel import in_parallel
+from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
 from edge.profiles.profile import Profile
-from edge.recordings.parallel import in_parallel
 from hil.days import day_of_living
 from hil.wearer import Wearer
 

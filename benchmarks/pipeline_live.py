@@ -12,8 +12,8 @@ import click
 import numpy as np
 
 from benchmarks.pipeline_parts import Figure, encoded_rows, live_site, peak_mib, play, usage
-from edge.channels import merged
-from edge.monitor import Monitor
+from edge.monitor.channels import merged
+from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
 from firmware_bridge.samples import Samples
 from hil.plant import Cycle, Valve, ValveLine

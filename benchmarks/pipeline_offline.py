@@ -11,8 +11,8 @@ from pathlib import Path
 import click
 
 from benchmarks.pipeline_parts import Figure, peak_mib, proc_number
-from edge.channels import merged
-from edge.monitor import Monitor
+from edge.monitor.channels import merged
+from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
 from edge.recordings.reader import read_recording
 from edge.recordings.writer import write_recording

@@ -16,13 +16,13 @@ from pathlib import Path
 import numpy as np
 
 from edge.cli.tables import Cell, print_table
-from edge.messages import Event
-from edge.monitor import Monitor
+from edge.core.messages import Event
+from edge.evaluation.index import read_index
+from edge.evaluation.trials import Method, run_trial
+from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
 from edge.recordings.columns import Columns
-from edge.recordings.index import read_index
 from edge.recordings.reader import read_recording
-from edge.recordings.trials import Method, run_trial
 from firmware_bridge.samples import FloatArray, Samples
 from hil.plant import VALVE_SENSORS, Cycle, Valve, ValveFault, ValveLine, Wander
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from firmware_bridge.clock import FIRST_ROW_WAIT_S
-from firmware_bridge.port import MAX_READ_BYTES, Port
 from firmware_bridge.samples import Samples
 from firmware_bridge.settings import SourceSettings
 from firmware_bridge.stream import Stream
+from firmware_bridge.timing.clock import FIRST_ROW_WAIT_S
+from firmware_bridge.transports.serial_port import MAX_READ_BYTES, Port
 
 
 class SerialSource:

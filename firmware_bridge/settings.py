@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeAlias
 import msgspec
 from msgspec import Meta
 
-from firmware_bridge.units import unit_numbers
+from firmware_bridge.number_ranges import unit_numbers
 
 MAX_CHANNELS = 4096
 TIME_COLUMN = "t"

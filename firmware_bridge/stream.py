@@ -6,14 +6,14 @@ from itertools import groupby
 
 import numpy as np
 
-from firmware_bridge.clock import Clock
 from firmware_bridge.codecs.csv_lines import CsvDecoder
 from firmware_bridge.codecs.frames import FrameDecoder
 from firmware_bridge.codecs.json_lines import JsonDecoder
 from firmware_bridge.codecs.rows import Decoder, Row, Splitter
-from firmware_bridge.pace import Pace
 from firmware_bridge.samples import Samples
 from firmware_bridge.settings import StreamFormat, TimeUnit
+from firmware_bridge.timing.clock import Clock
+from firmware_bridge.timing.pace import Pace
 
 COUNTERS = (
     *("bytes", "rows", "bad_records", "overlong", "bad_values", "missing_values"),

@@ -10,7 +10,7 @@ import time
 import tty
 from pathlib import Path
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 POLL_S = 0.02
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from edge.alarms.spec import AdviceSpec
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.inference.decisions import Adviser
 from edge.inference.evidence import find_node
 from edge.inference.filter import Filter

@@ -10,8 +10,8 @@ import msgspec
 
 from edge.alarms.lifecycle import ACTIVE, AWAITING, SHELVED, TRANSITIONS, Phase, Trigger
 from edge.alarms.spec import AlarmSpec
-from edge.errors import InputError, suggest
-from edge.messages import AlarmStatus, Command, Event
+from edge.core.errors import InputError, suggest
+from edge.core.messages import AlarmStatus, Command, Event
 
 CHATTER_WINDOW_S = 600.0
 CHATTER_CLEAR_HOLD_S = 300.0

@@ -23,7 +23,7 @@ class Stretch(msgspec.Struct):
     evidence: list[dict[str, Any]]
 
 
-class Trail:
+class EvidenceHistory:
     """The latest evidence, and the belief before it. It is forgotten a stretch at a time."""
 
     def __init__(self, slices: int) -> None:
@@ -38,7 +38,7 @@ class Trail:
 
 
 def explain(
-    trail: Trail, present: Filter, network: Network, node: str, states: Sequence[str], words: Words
+    trail: EvidenceHistory, present: Filter, network: Network, node: str, states: Sequence[str], words: Words
 ) -> tuple[str, ...]:
     """The findings that raised the odds of `states` most, strongest first, after the likeliest state."""
     belief = present.belief(node)

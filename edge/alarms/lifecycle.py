@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from enum import StrEnum
 
-from edge.messages import EventKind
+from edge.core.messages import EventKind
 
 
 class Phase(StrEnum):

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 
 class BadInput(click.ClickException):

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from edge.channels import merged
-from edge.messages import Event
-from edge.monitor import Monitor, Output
+from edge.core.messages import Event
+from edge.monitor.channels import merged
+from edge.monitor.monitor import Monitor, Output
 from edge.storage.records import BlackBox
 from firmware_bridge.samples import Samples
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from edge.alarms.spec import AlarmSpec
+from edge.alarms.system import SYSTEM
 from edge.daemon.site import Site
-from edge.daemon.system import SYSTEM
 from edge.mqtt.home_assistant import AlarmOutline, Discovery, MonitorOutline
 from edge.storage.records import Checkpoint
 

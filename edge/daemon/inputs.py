@@ -7,8 +7,8 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
-from edge.daemon.config import Config
-from edge.daemon.rests import Rests
+from edge.config.site import Config
+from edge.daemon.read_batching import ReadBatching
 from firmware_bridge.samples import Samples
 from firmware_bridge.serial_source import SerialSource
 from firmware_bridge.settings import SourceSettings
@@ -23,7 +23,9 @@ class Inputs:
     def __init__(self, config: Config) -> None:
         self.sources = {settings.name: _open(settings, config) for settings in config.sources}
         self.rows: Counter[str] = Counter()
-        self._rests = {name: Rests(min(p.slice_s for p in config.profiles_on(name))) for name in self.sources}
+        self._rests = {
+            name: ReadBatching(min(p.slice_s for p in config.profiles_on(name))) for name in self.sources
+        }
         self._resting_until_s = dict.fromkeys(self.sources, 0.0)
         self._complaints: dict[str, tuple[str | None, float]] = dict.fromkeys(self.sources, (None, 0.0))
         self._readable: set[int] = set()

@@ -5,10 +5,10 @@ import time
 import msgspec
 import numpy as np
 
-from edge.daemon.config import Config
-from edge.daemon.notify import Runner
-from edge.messages import Event
-from edge.monitor import Slice
+from edge.config.site import Config
+from edge.core.messages import Event
+from edge.monitor.monitor import Slice
+from edge.notify.program import Runner
 
 
 class LocalCommands:

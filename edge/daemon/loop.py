@@ -1,18 +1,18 @@
-"""The daemon: sources in, monitors, outlets out. This thread never waits for a disk, a broker or a client."""
+"""The daemon: sources in, monitors, outputs out. This thread never waits for a disk, a broker or a client."""
 
 import logging
 import time
 from collections import Counter
 from datetime import datetime
 
-from edge.daemon.config import Config
-from edge.daemon.control import ControlServer
-from edge.daemon.desk import Desk
+from edge.config.site import Config
+from edge.control.server import ControlServer
+from edge.daemon.commands import CommandHandler
 from edge.daemon.inbox import Inbox
 from edge.daemon.inputs import Inputs
-from edge.daemon.outlets import Outlets
+from edge.daemon.outputs import DaemonOutputs
 from edge.daemon.site import Site
-from edge.daemon.survey import Survey
+from edge.daemon.status import StatusCollector
 from edge.daemon.systemd import Supervisor
 from edge.mqtt.connection import Incoming
 
@@ -28,18 +28,20 @@ class Daemon:
         self._commands = Counter(obeyed=0, refused=0, retained=0, malformed=0, dropped=0)
         self._site = Site(config)
         self._inputs = Inputs(config)
-        self._outlets = Outlets(config, self._site, self._on_message)
-        self._survey = Survey(config, self._site, self._inputs, self._outlets, self._commands)
-        self._desk = desk = Desk(self._site, self._outlets, self._survey.report, self._commands)
+        self._outputs = DaemonOutputs(config, self._site, self._on_message)
+        self._status = StatusCollector(config, self._site, self._inputs, self._outputs, self._commands)
+        self._handler = handler = CommandHandler(
+            self._site, self._outputs, self._status.report, self._commands
+        )
         self._control = ControlServer(
-            config.places.socket, lambda request, user: inbox.call(lambda: desk.answer(request, user))
+            config.paths.socket, lambda request, user: inbox.call(lambda: handler.answer(request, user))
         )
 
     def run(self) -> None:
         try:
             self._site.keep_quiet_hours(datetime.now())
             self._read_sources(everything=True)  # This opens the ports.
-            self._outlets.start()
+            self._outputs.start()
             self._supervisor.tell("READY=1")
             log.info("ready")
             tick_due_s = 0.0
@@ -57,23 +59,23 @@ class Daemon:
         finally:
             self._supervisor.tell("STOPPING=1")
             self._control.close()
-            self._outlets.stop()
+            self._outputs.stop()
             self._inputs.close()
 
     def _read_sources(self, everything: bool) -> None:
         for source, samples, now_s in self._inputs.read(everything):
             if outputs := self._site.feed(source, samples, now_s):
-                self._outlets.dispatch(outputs, now_s)
+                self._outputs.dispatch(outputs, now_s)
                 self._inputs.slice_closed(source, now_s)
 
     def _tick(self, now_s: float) -> None:
         self._site.keep_quiet_hours(datetime.now())
-        self._outlets.dispatch(self._site.tick(now_s, self._outlets.reasons(now_s)), now_s)
-        self._outlets.tick(now_s)
+        self._outputs.dispatch(self._site.tick(now_s, self._outputs.reasons(now_s)), now_s)
+        self._outputs.tick(now_s)
         self._inputs.log_changes(now_s)
-        self._survey.publish_health(now_s)
+        self._status.publish_health(now_s)
         self._supervisor.feed_watchdog(now_s)
 
     def _on_message(self, message: Incoming) -> None:
-        if not self._inbox.post(lambda: self._desk.hear(message)):
+        if not self._inbox.post(lambda: self._handler.hear(message)):
             self._commands["dropped"] += 1

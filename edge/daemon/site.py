@@ -10,11 +10,12 @@ import msgspec
 import numpy as np
 
 from edge.alarms.board import random_id
-from edge.daemon.config import Config
-from edge.daemon.system import SYSTEM, Reasons, SystemMonitor, source_alarm
-from edge.errors import InputError, suggest
-from edge.messages import Command, Event
-from edge.monitor import Monitor, Output
+from edge.alarms.system import SYSTEM, source_alarm
+from edge.config.site import Config
+from edge.core.errors import InputError, suggest
+from edge.core.messages import Command, Event
+from edge.daemon.health_alarms import Reasons, SystemMonitor
+from edge.monitor.monitor import Monitor, Output
 from firmware_bridge.samples import Samples
 from firmware_bridge.sources import silence_limit_s
 

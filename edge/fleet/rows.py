@@ -4,9 +4,9 @@ from collections import Counter
 from enum import IntEnum
 from typing import NamedTuple, get_args
 
+from edge.core.messages import Priority
+from edge.fleet.client import Snapshot
 from edge.fleet.sites import SILENT_AFTER_S, AlarmView, Presence, SiteView
-from edge.fleet.watcher import Snapshot
-from edge.messages import Priority
 
 HEADINGS = ("State", "Site", "Alarm", "Priority", "Details")
 MAX_CELL_LENGTH = 300
@@ -29,7 +29,7 @@ class Rank(IntEnum):
     CALM = 5
 
 
-class Row(NamedTuple):
+class FleetRow(NamedTuple):
     rank: Rank
     cells: tuple[str, ...]
     key: tuple[str | None, ...]
@@ -37,7 +37,7 @@ class Row(NamedTuple):
     alarm: AlarmView | None = None
 
 
-def rows(snapshot: Snapshot) -> list[Row]:
+def rows(snapshot: Snapshot) -> list[FleetRow]:
     alarms = [alarm for site in snapshot.sites for alarm in site.alarms]
     alarms.sort(key=lambda alarm: (-_PRIORITIES.index(alarm.priority), not alarm.active, alarm.path))
     return sorted([*map(_alarm_row, alarms), *map(_site_row, snapshot.sites)], key=lambda row: row.rank)
@@ -69,17 +69,17 @@ def _alarm_rank(alarm: AlarmView) -> Rank:
     return Rank.SHELVED if alarm.shelved else Rank.ACKNOWLEDGED if alarm.acknowledged else Rank.WAITING
 
 
-def _alarm_row(alarm: AlarmView) -> Row:
+def _alarm_row(alarm: AlarmView) -> FleetRow:
     rank = _alarm_rank(alarm)
     state = ("ALARM" if alarm.active else "ENDED") if rank is Rank.WAITING else rank.name.lower()
     details = "; ".join(alarm.because)
     if not alarm.live:
         state, details = f"{state}?", f"last known: {details}"
     cells = (state, alarm.site, f"{alarm.monitor}/{alarm.alarm}", alarm.priority, details)
-    return Row(rank, tuple(map(plain, cells)), (alarm.path, alarm.occurrence), alarm)
+    return FleetRow(rank, tuple(map(plain, cells)), (alarm.path, alarm.occurrence), alarm)
 
 
-def _site_row(site: SiteView) -> Row:
+def _site_row(site: SiteView) -> FleetRow:
     if site.state != "online":
         rank, state, details = Rank.ABSENT, site.state.upper(), _ABSENCES[site.state]
     elif site.problems:
@@ -87,4 +87,4 @@ def _site_row(site: SiteView) -> Row:
     else:
         words = (f"{name}: {', '.join(said.values())}" for name, said in site.status.items())
         rank, state, details = Rank.CALM, "online", "; ".join(words)
-    return Row(rank, (state, plain(site.site), "", "", plain(details)), (site.site,))
+    return FleetRow(rank, (state, plain(site.site), "", "", plain(details)), (site.site,))

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from rich.cells import cell_len, set_cell_size
 
-from edge.fleet.rows import HEADINGS, Rank, Row, headline, plain, rows
-from edge.fleet.watcher import Acknowledgement, Snapshot, Watcher
+from edge.fleet.client import Acknowledgement, FleetClient, Snapshot
+from edge.fleet.rows import HEADINGS, FleetRow, Rank, headline, plain, rows
 
 REDRAW_MS = 250
 KEYS = "Up/Down: choose   a: acknowledge   PgUp/PgDn/Home/End: scroll   q: quit"
@@ -23,10 +23,10 @@ _COLOURS = {
 
 
 class Screen:
-    def __init__(self, window: curses.window, watcher: Watcher) -> None:
+    def __init__(self, window: curses.window, watcher: FleetClient) -> None:
         self._window, self._watcher = window, watcher
-        self._rows: list[Row] = []
-        self._chosen: Row | None = None
+        self._rows: list[FleetRow] = []
+        self._chosen: FleetRow | None = None
         self._top = 0
         self._pressing: set[object] = set()
         self._requests: list[Acknowledgement] = []

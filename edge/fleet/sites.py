@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from edge.messages import AlarmStatus, Event
+from edge.core.messages import AlarmStatus, Event
 
 SILENT_AFTER_S = 35.0
 """Three health messages."""

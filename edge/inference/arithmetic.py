@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firmware_bridge.samples import FloatArray
+from edge.core.arrays import FloatArray
 
 SMALLEST_SAFE = 1e-280
 """Numbers above this have all their digits, with room to spare for a sum of lost terms."""

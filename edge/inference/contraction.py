@@ -16,10 +16,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import Arithmetic
 from edge.inference.factors import MAX_BYTES, Factor, Scope, Variables
 from edge.inference.ordering import MAX_AXES, elimination_order
-from firmware_bridge.samples import FloatArray
 
 Slots: TypeAlias = list[Any]
 """A table per slot, in any shape that keeps the order of its entries, or None until it is computed."""

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.errors import InputError, suggest
+from edge.core.arrays import FloatArray
+from edge.core.errors import InputError, suggest
 from edge.inference.evidence import find_node, impossible, likelihood
 from edge.inference.factors import MAX_BYTES, Factor, Scope, Variables
 from edge.inference.ordering import MAX_AXES, elimination_order
 from edge.model.graph import carried, decisions_as_inputs, reachable, with_ancestors
 from edge.model.network import Evidence, Network
-from firmware_bridge.samples import FloatArray
 
 MAX_SITUATIONS = 100_000
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import SMALLEST_SAFE
 from edge.inference.marginals import state_selector
 from edge.inference.part import Part
 from edge.inference.stage import Stage
 from edge.inference.weights import Weights
 from edge.model.network import Evidence
-from firmware_bridge.samples import FloatArray
 
 _MAX_ENTRIES = 2**18
 
@@ -33,11 +33,11 @@ class _DensePart(NamedTuple):
 class DenseStep:
     def __init__(self, stage: Stage, parts: list[_DensePart]) -> None:
         self._parts, self._codes, self._no_rows = parts, stage.codes, stage.no_rows
-        self.places: dict[str, list[tuple[str, int]]] = {}
+        self.paths: dict[str, list[tuple[str, int]]] = {}
         """For each carried node, its states and where their weights lie."""
         places = itertools.count()
         for name in (name for part in stage.parts for name in part.variables.before):
-            self.places[name] = [(state, next(places)) for state in stage.nodes[name].states]
+            self.paths[name] = [(state, next(places)) for state in stage.nodes[name].states]
 
     def advance(self, before: list[Weights], evidence: Evidence) -> tuple[list[Weights], list[float]] | None:
         """The new weights, and their sums for each state of each carried node."""

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from edge.errors import InputError, suggest
+from edge.core.arrays import FloatArray
+from edge.core.errors import InputError, suggest
 from edge.model.network import Evidence, Finding, Node
-from firmware_bridge.samples import FloatArray
 
 
 class ImpossibleEvidence(InputError):

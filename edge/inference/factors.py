@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, NoReturn, TypeAlias
 
-from edge.errors import InputError
+from edge.core.arrays import FloatArray
+from edge.core.errors import InputError
 from edge.model.graph import carried
 from edge.model.network import Node
-from firmware_bridge.samples import FloatArray
 
 MAX_BYTES = 256 * 2**20
 """For the tables that one step or one query works on."""

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from edge.errors import InputError
+from edge.core.errors import InputError
+from edge.core.messages import Beliefs
 from edge.inference.dense import dense_step
 from edge.inference.evidence import ImpossibleEvidence
 from edge.inference.factors import TooLarge
@@ -19,7 +20,6 @@ from edge.inference.part import Outcome, Part
 from edge.inference.prediction import Predictor
 from edge.inference.stage import Stage
 from edge.inference.weights import NOTHING_CARRIED, Weights
-from edge.messages import Beliefs
 from edge.model.graph import decisions_as_inputs
 from edge.model.network import Evidence, Network
 

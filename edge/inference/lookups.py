@@ -14,11 +14,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import PLAIN, SMALLEST_SAFE, Arithmetic
 from edge.inference.contraction import Contraction, contract, estimated_ns
 from edge.inference.factors import Factor, Scope, TooLarge, Variables
 from edge.inference.ordering import MAX_AXES, elimination_order
-from firmware_bridge.samples import FloatArray
 
 _ROW_LENGTHS_TO_TRY = ((2**15, 2**6), (2**14, 2**10), (2**10, 2**10), (2**10, 2**6), (2**6, 2**6))
 """For transitions and for sensors."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from firmware_bridge.samples import FloatArray
+from edge.core.arrays import FloatArray
 
 _MAX_BLOCK_STATES = 1024
 

@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
+from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import LOGS, PLAIN, Arithmetic
 from edge.inference.contraction import Join, Slots, View, run
 from edge.inference.factors import Variables
 from edge.inference.lookups import least_positive, plan_lookups
 from edge.inference.marginals import Marginals
 from edge.inference.weights import Weights
-from firmware_bridge.samples import FloatArray
 
 
 @dataclass(slots=True)

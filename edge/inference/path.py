@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import BEST, log
 from edge.inference.contraction import Contraction, Slots, run
 from edge.inference.evidence import check_names, impossible, likelihood_rows
 from edge.inference.factors import Variables, check_history_fits
 from edge.model.graph import decisions_as_inputs, independent_parts
 from edge.model.network import Evidence, Network, Node
-from firmware_bridge.samples import FloatArray
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ one, each by its own small matrix, however large their joint belief is.
 
 import numpy as np
 
+from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import LOGS, log
 from edge.inference.contraction import Contraction, contract, run
 from edge.inference.factors import Factor, Variables
 from edge.inference.weights import Weights
 from edge.model.graph import independent_parts, with_ancestors
-from firmware_bridge.samples import FloatArray
 
 MAX_MATRIX_STATES = 1024
 _HORIZONS_KEPT = 4

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from edge.core.arrays import FloatArray
+from edge.core.messages import Beliefs
 from edge.inference.arithmetic import LOGS, log
 from edge.inference.contraction import contract
 from edge.inference.evidence import find_node
@@ -12,10 +14,8 @@ from edge.inference.part import Outcome
 from edge.inference.path import most_likely_path
 from edge.inference.stage import Stage
 from edge.inference.weights import NOTHING_CARRIED
-from edge.messages import Beliefs
 from edge.model.graph import decisions_as_inputs, with_ancestors
 from edge.model.network import Evidence, Network
-from firmware_bridge.samples import FloatArray
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import LOGS, PLAIN, Arithmetic, log
 from edge.inference.contraction import Contraction, Slots, run
 from edge.inference.evidence import check_names, impossible, likelihood_rows
@@ -21,7 +22,6 @@ from edge.inference.stage import Stage
 from edge.inference.weights import NOTHING_CARRIED, Weights
 from edge.model.graph import carried, decisions_as_inputs
 from edge.model.network import Evidence, Network, Node
-from firmware_bridge.samples import FloatArray
 
 _BATCH_ENTRIES = 2**19
 _MAX_BATCH_SLICES = 2048

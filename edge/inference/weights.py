@@ -9,8 +9,8 @@ import math
 import msgspec
 import numpy as np
 
+from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import LOGS, PLAIN, SMALLEST_SAFE, Arithmetic, log
-from firmware_bridge.samples import FloatArray
 
 FLOOR = 1e-100
 

@@ -10,9 +10,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from edge.errors import InputError, suggest
+from edge.core.arrays import FloatArray
+from edge.core.errors import InputError, suggest
 from edge.model.network import Network, Node, Parent
-from firmware_bridge.samples import FloatArray
 
 MAX_NODES = 5000
 MAX_STATES = 2000

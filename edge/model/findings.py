@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 
-from edge.errors import InputError, suggest
+from edge.core.errors import InputError, suggest
 from edge.model.bins import bin_index
 from edge.model.network import Finding, Node
 

@@ -13,11 +13,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from edge.errors import InputError, suggest
+from edge.core.arrays import FloatArray
+from edge.core.errors import InputError, suggest
 from edge.model.checks import checked, spell, table_shape
 from edge.model.graph import carried, decisions_as_inputs, with_ancestors
 from edge.model.network import Decision, Network, Node, Parent, Utility
-from firmware_bridge.samples import FloatArray
 
 _TIME_WORDS = {
     **dict.fromkeys(["past", "prev", "previous", "prior", "last", "old", "before", "ant", "anterior"], -1),

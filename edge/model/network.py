@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from firmware_bridge.samples import FloatArray
+from edge.core.arrays import FloatArray
 
 Finding: TypeAlias = str | Sequence[float] | Mapping[str, float]
 """A state's name, or a likelihood per state."""

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 import msgspec
 
-from edge.messages import Command
+from edge.core.messages import Command
 from edge.mqtt.topics import Topics
 
 Options: TypeAlias = dict[str, object]

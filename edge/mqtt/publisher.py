@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 import msgspec
 from paho.mqtt.client import topic_matches_sub
 
-from edge.messages import Event
+from edge.core.messages import Event
 from edge.mqtt.connection import Connection, Incoming, RefusedError
 from edge.mqtt.settings import Credentials, MqttSettings
 from edge.mqtt.topics import Topics

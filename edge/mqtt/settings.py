@@ -10,8 +10,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from edge.documents import read_text
-from edge.errors import InputError
+from edge.core.documents import read_text
+from edge.core.errors import InputError
 
 
 class MqttSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 ROOT = "edgemon"
 MAX_NAME_LENGTH = 100

@@ -10,18 +10,18 @@ import msgspec
 
 from edge.alarms.advice import load_advice
 from edge.alarms.spec import AlarmSpec
-from edge.documents import convert, read_toml
-from edge.errors import InputError, suggest
+from edge.core.documents import convert, read_toml
+from edge.core.errors import InputError, suggest
+from edge.core.state import pack
 from edge.inference.filter import Filter
 from edge.model.formats import load_model
 from edge.model.formats.toml import network_from_tables
 from edge.model.network import Network
+from edge.profiles.channels import IN_SERVICE, ChannelSpec
 from edge.profiles.profile import ForecastSpec, Profile
 from edge.signals import plant, wearer
 from edge.signals.base import Signal
 from edge.signals.bins import Bins, NamedState, Trend
-from edge.signals.presence import IN_SERVICE, ChannelSpec
-from edge.state import pack
 
 SHIPPED = ("fall", "valve", "valve-network", "process")
 

@@ -12,8 +12,8 @@ from edge.alarms.explanation import Words
 from edge.alarms.spec import AlarmSpec
 from edge.inference.filter import Filter
 from edge.model.network import Network
+from edge.profiles.channels import ChannelSpec
 from edge.signals.base import Signal
-from edge.signals.presence import ChannelSpec
 
 
 class ForecastSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

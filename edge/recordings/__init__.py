@@ -1,1 +1,1 @@
-"""Reading, replaying and scoring recordings."""
+"""Reading, writing and replaying recordings."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from edge.errors import InputError, suggest
+from edge.core.errors import InputError, suggest
 from edge.recordings.cells import fold
 from edge.recordings.sheets import Layout
 

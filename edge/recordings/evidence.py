@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.documents import read_text
-from edge.errors import InputError, suggest
+from edge.core.documents import read_text
+from edge.core.errors import InputError, suggest
 from edge.model.findings import known_name, no_such_state, state_of_number
 from edge.model.network import Evidence, Finding, Node
-from edge.recordings.sheets import Row, Sheet, fold, is_missing, read_sheet
+from edge.recordings.sheets import Sheet, SheetRow, fold, is_missing, read_sheet
 
 MAX_SLICE = 10**7
 _NUMBER = re.compile(r"[-+−]?[\d.,][-+\d\s.,'eE]*")
@@ -72,7 +72,7 @@ def _find_columns(sheet: Sheet, nodes: Mapping[str, Node], titles: list[str]) ->
     return _Columns(None if "slice" in nodes else found.get("slice"), states, likelihoods)
 
 
-def _slice_number(sheet: Sheet, row: Row, column: int) -> int:
+def _slice_number(sheet: Sheet, row: SheetRow, column: int) -> int:
     number = sheet.number(row, column)
     if not (0 <= number <= MAX_SLICE and number.is_integer()):
         raise InputError(
@@ -82,7 +82,7 @@ def _slice_number(sheet: Sheet, row: Row, column: int) -> int:
     return int(number)
 
 
-def _evidence(sheet: Sheet, row: Row, columns: _Columns, nodes: Mapping[str, Node]) -> Evidence:
+def _evidence(sheet: Sheet, row: SheetRow, columns: _Columns, nodes: Mapping[str, Node]) -> Evidence:
     evidence: dict[str, Finding] = {}
     for name, column in columns.states.items():
         node, text = nodes[name], row.cells[column]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, TextIO
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 BLOCK_CHARACTERS = 2**18
 MAX_LINE_CHARACTERS = 2**20

@@ -14,12 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.errors import InputError, suggest
+from edge.core.arrays import FloatArray
+from edge.core.errors import InputError, suggest
 from edge.recordings.cells import NumberStyle, Timestamps, fold, is_missing
 from edge.recordings.columns import TIME, TIME_TITLES, Column, Columns, locate, spellings
 from edge.recordings.files import read_blocks
-from edge.recordings.sheets import Row, find_layout
-from firmware_bridge.samples import FloatArray, Samples
+from edge.recordings.sheets import SheetRow, find_layout
+from firmware_bridge.samples import Samples
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ class Recording:
         self._require_time(columns, ())
         head = list(islice(self._top_rows(lines), _SAMPLED_ROWS))
         unit_row = (
-            head.pop(0) if len(head) > 1 and _is_unit_row(head[0]) else Row(self.layout.header_line, ())
+            head.pop(0) if len(head) > 1 and _is_unit_row(head[0]) else SheetRow(self.layout.header_line, ())
         )
         self._first_line = unit_row.line + 1
         self._blocks = chain(["\n".join(lines[unit_row.line :])], self._blocks)
@@ -109,10 +110,10 @@ class Recording:
     def titles(self) -> str:
         return ", ".join(f'"{title[:40]}"' for title in self.layout.header[:20])
 
-    def _top_rows(self, lines: list[str]) -> Iterator[Row]:
+    def _top_rows(self, lines: list[str]) -> Iterator[SheetRow]:
         return self.layout.split((f"{line}\n" for line in lines[self._first_line - 1 :]), self._first_line)
 
-    def _find_style(self, rows: Iterator[Row]) -> NumberStyle:
+    def _find_style(self, rows: Iterator[SheetRow]) -> NumberStyle:
         """Read on until a number shows its decimal mark."""
         while batch := list(islice(rows, _SAMPLED_ROWS)):
             cells = (row.cells[column.position] for row in batch for column in self._columns)
@@ -120,7 +121,7 @@ class Recording:
                 return style
         return NumberStyle(frozenset())
 
-    def _numeric_titles(self, head: list[Row], time_position: int) -> list[str]:
+    def _numeric_titles(self, head: list[SheetRow], time_position: int) -> list[str]:
         style = NumberStyle(frozenset())
         return [
             title
@@ -173,7 +174,7 @@ class Recording:
         is_short = line.count(self.layout.delimiter) < len(self.layout.header) - 1
         return is_short or bool(re.search(r"(-|\d[eE]\+?)$", line))
 
-    def _read_row(self, row: Row, latest_s: float) -> list[float]:
+    def _read_row(self, row: SheetRow, latest_s: float) -> list[float]:
         values = [
             self.layout.parse(row, column.position, parser)
             for column, parser in zip(self._columns, self._parsers, strict=True)
@@ -200,7 +201,7 @@ class Recording:
         return Samples(t, self.channels, table[:, 1:])
 
 
-def _is_unit_row(row: Row) -> bool:
+def _is_unit_row(row: SheetRow) -> bool:
     """Loggers often write `s, g, g, g` beneath the names."""
     return not any(cell[:1].isdigit() or cell[1:2].isdigit() for cell in row.cells)
 

@@ -5,12 +5,12 @@ import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from edge.errors import InputError
-from edge.monitor import Monitor, Output
+from edge.core.errors import InputError
+from edge.monitor.monitor import Monitor, Output
 from edge.profiles.profile import Profile
 from edge.recordings.columns import Columns, check_channels
 from edge.recordings.reader import Recording
-from edge.recordings.units import check_time, gravity_channels, in_g
+from edge.recordings.unit_checks import check_time, gravity_channels, in_g
 from firmware_bridge.samples import Samples
 
 log = logging.getLogger(__name__)

@@ -8,18 +8,18 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from edge.documents import read_text
-from edge.errors import InputError, suggest
+from edge.core.documents import read_text
+from edge.core.errors import InputError, suggest
 from edge.recordings.cells import NumberStyle, fold, is_missing, plain_cell, safe_cell
 
-__all__ = ["Layout", "Row", "Sheet", "find_layout", "fold", "is_missing", "read_sheet", "safe_cell"]
+__all__ = ["Layout", "Sheet", "SheetRow", "find_layout", "fold", "is_missing", "read_sheet", "safe_cell"]
 
 DELIMITERS = ",;\t|"
 HEAD_LINES = 200
 """How far down the header is looked for."""
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     line: int
     cells: tuple[str, ...]
 
@@ -58,10 +58,10 @@ class Layout:
             )
         return columns[0] if columns else None
 
-    def where(self, row: Row) -> str:
+    def where(self, row: SheetRow) -> str:
         return f"{self.path}: line {row.line}"
 
-    def parse(self, row: Row, column: int, parser: Callable[[str], float]) -> float:
+    def parse(self, row: SheetRow, column: int, parser: Callable[[str], float]) -> float:
         try:
             return parser(row.cells[column])
         except ValueError as error:
@@ -69,7 +69,7 @@ class Layout:
                 f'{self.where(row)}, column "{self.header[column]}": "{row.cells[column][:60]}" {error}.'
             ) from None
 
-    def split(self, lines: Iterable[str], first_line: int, keep_blank: bool = False) -> Iterator[Row]:
+    def split(self, lines: Iterable[str], first_line: int, keep_blank: bool = False) -> Iterator[SheetRow]:
         """Rows as wide as the header, without comments and repeats of the header."""
         width = len(self.header)
         reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
@@ -77,7 +77,7 @@ class Layout:
         try:
             for raw in reader:
                 cells = tuple(map(plain_cell, raw))
-                row = Row(line, cells[:width] + ("",) * (width - len(cells)))
+                row = SheetRow(line, cells[:width] + ("",) * (width - len(cells)))
                 if first_line + reader.line_num > line + 1 and any(map(self._holds_rows, raw)):
                     raise csv.Error
                 line = first_line + reader.line_num
@@ -101,10 +101,10 @@ class Layout:
 
 @dataclass(frozen=True)
 class Sheet(Layout):
-    rows: tuple[Row, ...]
+    rows: tuple[SheetRow, ...]
     style: NumberStyle
 
-    def number(self, row: Row, column: int) -> float:
+    def number(self, row: SheetRow, column: int) -> float:
         """NaN if the cell is empty."""
         return self.parse(row, column, self.style.number)
 
@@ -128,7 +128,7 @@ def find_layout(path: Path, lines: Iterable[str], is_expected: Callable[[str], b
     for delimiter in DELIMITERS:
         if delimiter != "," and not any(delimiter in line for line in head):
             continue
-        rows = [Row(number, _split_line(line, delimiter)) for number, line in enumerate(head, 1)]
+        rows = [SheetRow(number, _split_line(line, delimiter)) for number, line in enumerate(head, 1)]
         rows = [row for row in rows if any(row.cells)]
         widths = sorted(_filled_width(row.cells) for row in rows if not _is_comment(row.cells))
         usual_width = widths[len(widths) // 2] if widths else 0

@@ -8,7 +8,7 @@ from typing import Self, TextIO
 
 import numpy as np
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.recordings.cells import safe_cell
 from edge.recordings.columns import TIME
 from edge.recordings.files import open_text

@@ -11,9 +11,9 @@ from typing import Generic, TypeAlias, TypeVar
 import msgspec
 import numpy as np
 
-from edge.messages import Beliefs, Command
+from edge.core.arrays import FloatArray
+from edge.core.messages import Beliefs, Command
 from edge.model.network import Finding
-from firmware_bridge.samples import FloatArray
 
 State = TypeVar("State", bound=msgspec.Struct)
 Readings: TypeAlias = Mapping[str, tuple[FloatArray, FloatArray]]

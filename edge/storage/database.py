@@ -15,8 +15,8 @@ from pathlib import Path
 
 import msgspec
 
-from edge.errors import InputError
-from edge.messages import Event
+from edge.core.errors import InputError
+from edge.core.messages import Event
 from edge.storage import rows
 from edge.storage.identity import SCHEMA_VERSION, schema_version
 from edge.storage.records import Checkpoint, Record

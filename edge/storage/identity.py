@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 APPLICATION_ID = int.from_bytes(b"edgm")
 SCHEMA_VERSION = 1

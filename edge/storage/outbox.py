@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from edge.messages import Event
+from edge.core.messages import Event
 from edge.storage.records import Delivery
 
 COMMIT_WAIT_S = 0.25

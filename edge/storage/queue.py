@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Hashable, Iterable
 from typing import TypeAlias
 
-from edge.messages import Event
+from edge.core.messages import Event
 from edge.storage.records import BlackBox, Checkpoint, Record
 
 MAX_RECORDS = 20_000

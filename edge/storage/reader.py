@@ -12,8 +12,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from edge.errors import InputError
-from edge.messages import Event
+from edge.core.errors import InputError
+from edge.core.messages import Event
 from edge.storage import rows
 from edge.storage.identity import schema_version
 from edge.storage.records import BeliefRow, BlackBox, Note, time_label

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from edge.messages import AlarmStatus, Beliefs, Event
+from edge.core.messages import AlarmStatus, Beliefs, Event
 from firmware_bridge.samples import Samples
 
 
@@ -41,6 +41,10 @@ class Note:
     kind: str
     monitor: str
     message: str
+
+
+BELIEF_HEARTBEAT_S = 60.0
+"""A running monitor logs its beliefs at least this often, so a longer gap is an outage."""
 
 
 class Stamp(msgspec.Struct, frozen=True):

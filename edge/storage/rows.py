@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from edge.messages import AlarmStatus, Event
+from edge.core.messages import AlarmStatus, Event
 from edge.storage.records import BeliefRow, BlackBox, Checkpoint, Delivery, Note, Record, Stamp
 from firmware_bridge.samples import Samples
 

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import msgspec
 
-from edge.errors import InputError
-from edge.messages import Event
+from edge.core.errors import InputError
+from edge.core.messages import Event
 from edge.storage.database import Database, Saved, is_corruption, lock, set_aside
 from edge.storage.outbox import WINDOW, Outbox
 from edge.storage.queue import MAX_RECORDS, Batch, RecordQueue

@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from edge.documents import read_text
-from edge.errors import InputError
+from edge.core.documents import read_text
+from edge.core.errors import InputError
 
 MIN_TOKEN_LENGTH = 16
 

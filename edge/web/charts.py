@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 import msgspec
 import numpy as np
 
-from edge.workbench.plots import Mark
-from firmware_bridge.samples import FloatArray
+from edge.core.arrays import FloatArray
+from edge.workbench.drawing.plots import Mark
 
 STRIPS = 400
 

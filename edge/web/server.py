@@ -17,8 +17,8 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Lifespan
 
-from edge.documents import convert
-from edge.errors import InputError
+from edge.core.documents import convert
+from edge.core.errors import InputError
 from edge.web.access import Access
 from edge.web.guard import STATIC, Guard
 

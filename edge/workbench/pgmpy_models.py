@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edge.errors import InputError, require_extra
+from edge.core.errors import InputError, require_extra
 from edge.model.checks import checked
 from edge.model.linking import linked, unlinked
 from edge.model.network import Network, Node, Parent

@@ -9,14 +9,14 @@ from typing import Any
 
 import tomli_w
 
-from edge.documents import read_toml
-from edge.errors import InputError
+from edge.core.documents import read_toml
+from edge.core.errors import InputError
 from edge.inference.filter import Filter, ImpossibleEvidence
 from edge.model.formats import load_model, toml
 from edge.model.graph import carried, decisions_as_inputs
 from edge.model.linking import link_options, suggested_links
 from edge.model.network import Network, Node
-from edge.signals.presence import IN_SERVICE
+from edge.profiles.channels import IN_SERVICE
 
 _NORMAL_STATES = {
     "ok",

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from firmware_bridge.modbus.master import Master
-from firmware_bridge.port import Port
 from firmware_bridge.samples import Samples
 from firmware_bridge.settings import SourceSettings
+from firmware_bridge.transports.serial_port import Port
 
 
 class ModbusSource:

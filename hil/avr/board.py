@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, Self
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from firmware_bridge.samples import Samples
 from hil.avr.toolchain import built_folder
 from hil.avr.wiring import CIRCUITS

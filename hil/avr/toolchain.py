@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import firmware_bridge
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 FIRMWARE_FOLDER = Path(firmware_bridge.__file__).with_name("firmware")
 HOST_SOURCE = Path(__file__).with_name("host.c")

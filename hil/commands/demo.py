@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from edge.documents import read_toml
-from edge.errors import require_extra
+from edge.core.documents import read_toml
+from edge.core.errors import require_extra
 from hil.commands.demo_view import DemoView
 from hil.commands.options import checked_speed
 from hil.rig.bench import EDGEMON, Bench
@@ -54,7 +54,7 @@ def demo(keep_running: bool, speed: float) -> None:
                     problems = _tell_once(bench, view, parts, speed)
         except RigFailure as failure:
             problems = [str(failure)]
-    click.echo(f"\nThe beliefs and events are in the SQLite database {bench.places.database}")
+    click.echo(f"\nThe beliefs and events are in the SQLite database {bench.paths.database}")
     if problems:
         raise click.ClickException(f"the demo did not go as it should: {'; '.join(problems)}.")
 

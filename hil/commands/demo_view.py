@@ -10,9 +10,9 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from edge.messages import Event
+from edge.core.messages import Event
 from hil.rig.performance import Part
-from hil.rig.watcher import Watcher
+from hil.rig.subscriber import Subscriber
 
 LOGGED_BELIEFS_S = 2
 STATES_SHOWN = 3
@@ -20,7 +20,7 @@ STYLES = {"raised": "bold red", "cleared": "green"}
 
 
 class DemoView:
-    def __init__(self, watcher: Watcher) -> None:
+    def __init__(self, watcher: Subscriber) -> None:
         self._watcher = watcher
         self._console = Console(highlight=False)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)

@@ -9,7 +9,7 @@ from typing import get_args
 
 import click
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.recordings.reader import read_recording
 from firmware_bridge.codecs.encoders import encoder_for
 from firmware_bridge.samples import Samples

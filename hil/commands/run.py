@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from edge.cli.tables import print_table, printable
-from edge.documents import read_toml
-from edge.errors import InputError, require_extra
+from edge.core.documents import read_toml
+from edge.core.errors import InputError, require_extra
 from hil.commands.options import checked_speed
 from hil.rig.choice import RIGS, choose_rig
 from hil.rig.junit import write_junit

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import tomli_w
 
-from edge.daemon.client import DaemonUnreachable, fetch_status
-from edge.daemon.places import locate
-from edge.daemon.report import Report
+from edge.config.paths import locate
+from edge.control.client import DaemonUnreachable, fetch_status
+from edge.control.status import SiteStatus
 from edge.mqtt.settings import Credentials, MqttSettings
 from hil.rig.broker import LOOPBACK, Relay, embedded_broker
 from hil.rig.performance import Part, overheard, perform
 from hil.rig.plan import monitor_table, source_table
+from hil.rig.subscriber import Subscriber
 from hil.rig.verdict import Observation, RigFailure
-from hil.rig.watcher import Watcher
 from hil.rig.wires import PtyWire
 
 # Not the script on PATH, which may belong to another installation or be missing.
@@ -43,7 +43,7 @@ class Bench:
         }
         self.broker = broker or stack.enter_context(embedded_broker())
         self.watcher = stack.enter_context(
-            closing(Watcher(self.broker, Credentials(), site, folder / "mqtt.log"))
+            closing(Subscriber(self.broker, Credentials(), site, folder / "mqtt.log"))
         )
         if broker:
             stack.callback(self._erase_site)
@@ -64,7 +64,7 @@ class Bench:
             ],
         }
         self.config.write_text(tomli_w.dumps(document), encoding="utf-8")
-        self.places = locate(self.config)
+        self.paths = locate(self.config)
         self._log = folder / "daemon.log"
         with self._log.open("w") as log:
             command = [*EDGEMON, "run", str(self.config.absolute())]
@@ -85,7 +85,7 @@ class Bench:
             self._relay.switch(on=not any(outage.covers(now_s) for outage in outages))
             yield now_s
 
-    def settle(self) -> Report:
+    def settle(self) -> SiteStatus:
         """Wait until all that was sent has been filtered, and all that came of it has been heard."""
         self._relay.switch(on=True)
         for wire in self._wires.values():
@@ -96,7 +96,7 @@ class Bench:
         self.watcher.catch_up()
         return report
 
-    def observation(self, part: Part, report: Report | None) -> Observation:
+    def observation(self, part: Part, report: SiteStatus | None) -> Observation:
         scenario_s = part.links[0].scenario_s
         seen = overheard(part, self.watcher, scenario_s)
         if report:
@@ -113,10 +113,10 @@ class Bench:
         counts = self._report().counters["commands"]
         return counts["obeyed"] + counts["refused"] >= self.watcher.commands_sent
 
-    def _report(self) -> Report:
+    def _report(self) -> SiteStatus:
         self._require_daemon()
         try:
-            return fetch_status(self.places.socket)
+            return fetch_status(self.paths.socket)
         except DaemonUnreachable as error:
             raise RigFailure(str(error)) from None
 

@@ -8,7 +8,7 @@ from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from edge.errors import require_extra
+from edge.core.errors import require_extra
 from edge.mqtt.settings import MqttSettings
 
 T = TypeVar("T")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from edge.errors import InputError, require_extra, suggest
+from edge.core.errors import InputError, require_extra, suggest
 from edge.mqtt.settings import MqttSettings
 from hil.avr.toolchain import missing_tools
 from hil.rig.local import LocalRig

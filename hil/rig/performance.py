@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from edge.daemon.system import SYSTEM
+from edge.alarms.system import SYSTEM
 from hil.rig.link import Link
 from hil.rig.plan import STEP_S, Plan
+from hil.rig.subscriber import Subscriber
 from hil.rig.verdict import Heard, Observation
-from hil.rig.watcher import Watcher
 from hil.rig.wires import Wire
 
 REAL_TIME_BEFORE_S = 1.0
@@ -27,7 +27,7 @@ class Part:
 
 
 def perform(
-    parts: Sequence[Part], wires: Mapping[str, Wire], watcher: Watcher, speed: float
+    parts: Sequence[Part], wires: Mapping[str, Wire], watcher: Subscriber, speed: float
 ) -> Iterator[float]:
     """Yields the time after each step. `wires` are by device."""
     longest = max((part.plan for part in parts), key=lambda plan: plan.world.duration_s)
@@ -54,7 +54,7 @@ def _needs_real_time(plan: Plan, at_s: float) -> bool:
     return any(start_s - REAL_TIME_BEFORE_S <= at_s < end_s + REAL_TIME_AFTER_S for start_s, end_s in spans)
 
 
-def overheard(part: Part, watcher: Watcher, scenario_s: Callable[[float], float]) -> Observation:
+def overheard(part: Part, watcher: Subscriber, scenario_s: Callable[[float], float]) -> Observation:
     """`scenario_s` converts the monitor's time. The silence after the end is no part of the scenario."""
     end_s = part.plan.world.duration_s
     seen = Observation(part.links)

@@ -9,10 +9,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from edge.daemon.config import config_from_document
-from edge.daemon.system import system_alarms
-from edge.documents import convert, read_toml
-from edge.errors import InputError, suggest
+from edge.alarms.system import system_alarms
+from edge.config.site import config_from_document
+from edge.core.documents import convert, read_toml
+from edge.core.errors import InputError, suggest
 from edge.profiles.loading import SHIPPED, profile_path
 from edge.profiles.profile import Profile
 from hil.rig.scenario import MAX_DURATION_S, Device, Scenario

@@ -9,18 +9,18 @@ from typing import cast, get_args
 
 from msgspec.structs import replace
 
-from edge.daemon.config import load_config
-from edge.daemon.report import Health
-from edge.errors import InputError, suggest
-from edge.messages import Command
+from edge.config.site import load_config
+from edge.control.status import Health
+from edge.core.errors import InputError, suggest
+from edge.core.messages import Command
 from edge.mqtt.settings import MqttSettings, load_credentials
 from firmware_bridge.settings import TIME_COLUMN, SourceSettings, StreamFormat
 from hil.rig.link import Encoding, Link, open_link
 from hil.rig.performance import Part, overheard, perform
 from hil.rig.plan import Plan
 from hil.rig.scenario import Device
+from hil.rig.subscriber import PATIENCE_S, Subscriber
 from hil.rig.verdict import FILTER_LAG_S, ROWS_IN_TRANSIT, Observation, RigFailure
-from hil.rig.watcher import PATIENCE_S, Watcher
 from hil.rig.wires import SerialWire
 
 OPENING_SILENCE_S = 1.0
@@ -88,7 +88,7 @@ class RemoteRig:
                 links.append(_link(plan, device, source, folder, stack))
                 wires[device.name] = stack.enter_context(closing(SerialWire(port, source)))
             part = Part(self._monitor.name, plan, links)
-            watcher = Watcher(self._broker, self._credentials, self._site, folder / "mqtt.log")
+            watcher = Subscriber(self._broker, self._credentials, self._site, folder / "mqtt.log")
             stack.callback(watcher.close)
             before = self._prepare(plan, watcher)
             left_on = [a for (m, a), status in watcher.alarms.items() if m == part.monitor and status.active]
@@ -115,7 +115,7 @@ class RemoteRig:
             seen.troubles += troubles + stale
             return seen
 
-    def _prepare(self, plan: Plan, watcher: Watcher) -> Health:
+    def _prepare(self, plan: Plan, watcher: Subscriber) -> Health:
         """Neither an earlier sender's rows nor the alarms about its going are ours."""
         watcher.wait_until(lambda: self._idle(watcher), f'site "{self._site}" was not online and idle')
         first = watcher.health
@@ -134,26 +134,26 @@ class RemoteRig:
             )
         return watcher.health or first
 
-    def _idle(self, watcher: Watcher) -> bool:
+    def _idle(self, watcher: Subscriber) -> bool:
         if not (watcher.online and watcher.health):
             return False
         if unknown := {source.name for source in self._sources} - watcher.health.sources.keys():
             raise RigFailure(f'the device has no source "{unknown.pop()}", so it runs another config')
         return not any(watcher.health.sources[source.name].live for source in self._sources)
 
-    def _reported(self, part: Part, before: Health, watcher: Watcher) -> bool:
+    def _reported(self, part: Part, before: Health, watcher: Subscriber) -> bool:
         read = self._rows_read(part, before, watcher)
         enough = all(read[link.device.name] >= link.intact_rows - ROWS_IN_TRANSIT for link in part.links)
         return enough and self._idle(watcher) and watcher.health is not None and not watcher.health.outbox
 
-    def _rows_read(self, part: Part, before: Health, watcher: Watcher) -> dict[str, int]:
+    def _rows_read(self, part: Part, before: Health, watcher: Subscriber) -> dict[str, int]:
         after = watcher.health or before
         return {
             link.device.name: after.sources[source.name].samples - before.sources[source.name].samples
             for link, source in zip(part.links, self._sources, strict=True)
         }
 
-    def _observation(self, part: Part, before: Health, watcher: Watcher) -> Observation:
+    def _observation(self, part: Part, before: Health, watcher: Subscriber) -> Observation:
         # The device's timeline began long ago. No belief can arrive before its samples were sent,
         # so the one that came soonest shows where on that timeline the scenario started.
         live = (b for b in watcher.beliefs if b.monitor == part.monitor and 0 < b.at_s < watcher.now_s)

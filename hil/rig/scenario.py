@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import msgspec
 from msgspec import Meta
 
-from edge.messages import Command, EventKind
+from edge.core.messages import Command, EventKind
 from firmware_bridge.settings import StreamFormat
 from hil.plant import PumpFault, ValveFault
 from hil.sensor_faults import SensorFaultKind

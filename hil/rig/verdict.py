@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from edge.messages import Beliefs, Event
+from edge.core.messages import Beliefs, Event
 from hil.rig.link import Link
 from hil.rig.plan import Plan
 from hil.rig.scenario import Expectation

@@ -3,10 +3,10 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from edge.daemon.config import config_from_document
+from edge.config.site import config_from_document
+from edge.core.errors import InputError
 from edge.daemon.site import Outputs, Site
-from edge.errors import InputError
-from edge.monitor import Output
+from edge.monitor.monitor import Output
 from edge.storage.outbox import Outbox
 from firmware_bridge.stream import Stream
 from hil.rig.link import Encoding, open_link

@@ -6,11 +6,11 @@ from typing import Protocol
 
 import serial
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from firmware_bridge.settings import SourceSettings
 from hil.pty_port import PtyPort
+from hil.rig.subscriber import PATIENCE_S
 from hil.rig.verdict import RigFailure
-from hil.rig.watcher import PATIENCE_S
 
 
 class Wire(Protocol):

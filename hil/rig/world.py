@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.recordings.reader import read_recording
 from firmware_bridge.samples import Samples
 from hil.plant import Cycle, Hold, Plant, Pump, Valve, ValveLine, Wander

@@ -1,7 +1,7 @@
 import pytest
 
-from edge.errors import InputError
-from edge.monitor import Monitor
+from edge.core.errors import InputError
+from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
 from tests.support.tank import LOW, TANK, rows
 

@@ -3,8 +3,8 @@ import pytest
 from edge.alarms.board import AlarmBoard, Grounds
 from edge.alarms.lifecycle import ACTIVE, AWAITING, TRANSITIONS, Phase, Trigger
 from edge.alarms.spec import AlarmSpec
-from edge.errors import InputError
-from edge.messages import Command
+from edge.core.errors import InputError
+from edge.core.messages import Command
 
 
 class Bench:

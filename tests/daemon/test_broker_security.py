@@ -99,5 +99,5 @@ def test_a_wrong_password_is_reported_and_the_right_one_is_never_written_down(
         shown = daemon.command("status", "--json").stdout
         daemon.stop()
     published = b"".join(message.payload for message in heard.messages)
-    for written in (shown.encode(), daemon.log.encode(), daemon.places.database.read_bytes(), published):
+    for written in (shown.encode(), daemon.log.encode(), daemon.paths.database.read_bytes(), published):
         assert written and PASSWORD.encode() not in written

@@ -37,7 +37,7 @@ def test_on_a_full_disk_alarms_go_out_and_are_stored_once_there_is_room(tmp_path
 def test_behind_a_stuck_write_alarms_go_out_before_their_commit(tmp_path, broker, gauge):
     heard = broker.subscribe()
     with Daemon(tmp_path, tank_config(tmp_path, broker)) as daemon:
-        with closing(sqlite3.connect(daemon.places.database, timeout=30)) as hog:
+        with closing(sqlite3.connect(daemon.paths.database, timeout=30)) as hog:
             hog.execute("BEGIN IMMEDIATE")
             gauge.level = LOW
             heard.wait_for("tank/event", event="raised")

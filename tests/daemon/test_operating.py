@@ -9,8 +9,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from edge.daemon.protocol import short_address
-from edge.monitor import Monitor
+from edge.control.protocol import short_address
+from edge.monitor.monitor import Monitor
 from edge.profiles.loading import profile_from_document
 from edge.storage.reader import Reader
 from firmware_bridge.codecs.encoders import encoder_for
@@ -64,7 +64,7 @@ def test_the_command_line_and_the_topic_do_the_same_and_all_is_journalled(tmp_pa
         assert misspelt.returncode == 2 and 'Did you mean "tank"?' in misspelt.stderr
         daemon.stop()
 
-    notes = [note.message for note in Reader(daemon.places.database).journal() if note.kind == "command"]
+    notes = [note.message for note in Reader(daemon.paths.database).journal() if note.kind == "command"]
     assert ["MQTT" in note for note in notes] == [False, True, True, True, False, False, False]
     assert ["refused" in note for note in notes] == [False, True, False, False, False, False, True]
 
@@ -154,7 +154,7 @@ def test_retained_and_malformed_commands_are_ignored_and_counted(tmp_path, broke
 def test_status_is_a_health_check_also_in_a_deep_folder_and_beside_a_mute_client(tmp_path, gauge):
     deep = f'[storage]\npath = "{"long-name/" * 15}monitor.db"'
     with Daemon(tmp_path, tank_config(tmp_path, more=deep)) as daemon, socket.socket(socket.AF_UNIX) as mute:
-        with short_address(daemon.places.socket) as address:
+        with short_address(daemon.paths.socket) as address:
             mute.connect(address)
         gauge.level = LOW
         wait_until(lambda: (daemon.status().monitors["tank"].alarms["leak"].probability or 0) > 0.896)
@@ -266,7 +266,7 @@ def test_a_black_box_replays_to_the_same_alarm_after_the_profile_has_changed(tmp
     with Daemon(tmp_path, tank_config(tmp_path, monitor="alarms.leak.raise_above = 0.892")) as daemon:
         wait_until(lambda: daemon.status().monitors["tank"].t > 0.5)
         gauge.level = LOW
-        reader = Reader(daemon.places.database)
+        reader = Reader(daemon.paths.database)
         [occurrence] = wait_until(reader.black_box_occurrences)
         daemon.stop()
         (tmp_path / "tank.toml").write_text(TANK.replace("[0.9, 0.1]", "[0.6, 0.4]"))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge.monitor import Monitor
+from edge.monitor.monitor import Monitor
 from edge.profiles.loading import profile_from_document
 from edge.storage.reader import Reader
 from hil.pty_port import PtyPort
@@ -101,7 +101,7 @@ def test_feet_that_unload_in_mid_stride_raise_a_fall_within_ten_seconds(tmp_path
     assert (state["active"], state["acknowledged"], state["shelved"]) == (True, False, False)
     assert state["occurrence"] == fall["occurrence"]
     assert sum(belief["beliefs"]["Status"].values()) == pytest.approx(1)
-    box = Reader(daemon.places.database).black_box(fall["occurrence"])
+    box = Reader(daemon.paths.database).black_box(fall["occurrence"])
     replay = Monitor("wearer", profile_from_document(box.profile, Path(box.profile_path)))
     replay.restore(box.state)
     again = replay.feed(box.samples).events[0]

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from edge.config.site import config_from_document
+from edge.core.errors import InputError
+from edge.core.messages import Command
 from edge.daemon.black_box import Recorder
 from edge.daemon.clocks import seconds_between
-from edge.daemon.config import config_from_document
 from edge.daemon.site import Site
-from edge.errors import InputError
-from edge.messages import Command
-from edge.monitor import Monitor
+from edge.monitor.monitor import Monitor
 from edge.profiles.loading import profile_from_document
 from edge.storage.records import Stamp
 from tests.support.tank import HIGH, LOW, TANK, rows, tank

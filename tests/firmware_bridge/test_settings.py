@@ -2,8 +2,8 @@ import tomllib
 
 import pytest
 
-from edge.documents import convert
-from edge.errors import InputError
+from edge.core.documents import convert
+from edge.core.errors import InputError
 from firmware_bridge.settings import SourceSettings
 from firmware_bridge.sources import silence_limit_s
 

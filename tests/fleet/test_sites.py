@@ -3,9 +3,9 @@
 import pytest
 
 from edge.fleet import sites as sites_module
+from edge.fleet.client import Snapshot
 from edge.fleet.rows import rows
 from edge.fleet.sites import Sites
-from edge.fleet.watcher import Snapshot
 from tests.support.fleet import CALM, alarm_state, health
 
 NOON = 1_800_000_000

@@ -13,8 +13,8 @@ from click.testing import CliRunner
 from edge.cli.main import main
 from edge.fleet import subscriptions
 from edge.fleet import watcher as watcher_module
+from edge.fleet.client import FleetClient
 from edge.fleet.sites import Sites
-from edge.fleet.watcher import Watcher
 from edge.mqtt.settings import Credentials, MqttSettings
 from tests.support.broker import Broker, wait_until
 from tests.support.fleet import CALM, alarm_state, health, publish_site
@@ -32,7 +32,7 @@ def device(broker):
 @pytest.fixture
 def watcher(broker, device):
     publish_site(device, "home", fall=alarm_state())
-    with Watcher(MqttSettings(port=broker.port), Credentials()) as running:
+    with FleetClient(MqttSettings(port=broker.port), Credentials()) as running:
         wait_until(lambda: running.snapshot().connected)
         yield running
 
@@ -127,7 +127,7 @@ def test_each_round_mends_what_was_lost(broker, device, monkeypatch):
 
     monkeypatch.setattr(Sites, "hear", lose_the_first_fall)
     publish_site(device, "home", fall=alarm_state())
-    with Watcher(MqttSettings(port=broker.port), Credentials()) as watcher:
+    with FleetClient(MqttSettings(port=broker.port), Credentials()) as watcher:
         wait_until(lambda: lost and watcher.snapshot().sites[0].alarms)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from firmware_bridge.samples import Samples
 from firmware_bridge.stream import Stream
 from hil.avr.board import Board

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from edge import ImpossibleEvidence
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.inference.decisions import Adviser, solve
 from edge.inference.query import beliefs
 from edge.model.checks import checked

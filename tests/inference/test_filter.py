@@ -5,8 +5,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from edge import Filter, ImpossibleEvidence, load_model, state
-from edge.errors import InputError
+from edge import Filter, ImpossibleEvidence, load_model
+from edge.core import state
+from edge.core.errors import InputError
 from edge.inference.filter import FilterState
 from edge.inference.path import most_likely_path
 from edge.inference.smoothing import expected_counts, smooth

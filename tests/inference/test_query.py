@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from edge import ImpossibleEvidence, load_model
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.inference.query import beliefs, most_probable_explanation
 from tests.support.networks import example, typed
 from tests.support.shared import shared

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edge import Filter
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.inference.query import beliefs
 from edge.model.linking import linked, suggested_links
 from edge.model.network import Network, Node, Parent

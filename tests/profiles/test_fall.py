@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from edge.errors import InputError
-from edge.monitor import Monitor
+from edge.core.errors import InputError
+from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
 from firmware_bridge.samples import Samples
 from hil.days import day_of_living

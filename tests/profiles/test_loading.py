@@ -1,6 +1,6 @@
 import pytest
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.profiles.loading import SHIPPED, load_profile
 from tests.support.tank import TANK
 

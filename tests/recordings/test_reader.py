@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.recordings import files
 from edge.recordings.columns import Columns
 from edge.recordings.reader import Recording, read_recording

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from edge.cli.main import main
-from edge.monitor import Monitor
+from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
 from firmware_bridge.samples import Samples
 from tests.support.command import edgemon

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from edge.errors import InputError
-from edge.recordings.index import read_indexes
+from edge.core.errors import InputError
+from edge.evaluation.index import read_indexes
 from edge.recordings.sheets import read_sheet, safe_cell
 
 

@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
-from edge.errors import InputError
-from edge.messages import Event
+from edge.core.errors import InputError
+from edge.core.messages import Event
 from edge.storage import identity, outbox, queue
 from edge.storage.database import PAGE_BYTES, Database
 from edge.storage.reader import Reader

@@ -8,8 +8,8 @@ import threading
 import time
 from contextlib import closing
 
-from edge.daemon.client import fetch_status
-from edge.daemon.places import locate
+from edge.config.paths import locate
+from edge.control.client import fetch_status
 from hil.pty_port import PtyPort
 from tests.support.broker import wait_until
 from tests.support.command import BIN, edgemon
@@ -23,7 +23,7 @@ class Daemon:
         self.folder, self.env = folder, env or {}
         self.config = folder / "site.toml"
         self.config.write_text(config)
-        self.places = locate(self.config)
+        self.paths = locate(self.config)
         self.process = None
         self._log = folder / "daemon.log"
 
@@ -49,13 +49,13 @@ class Daemon:
         self.process.wait()
 
     def status(self):
-        return fetch_status(self.places.socket)
+        return fetch_status(self.paths.socket)
 
     def command(self, name, *arguments):
         return edgemon(name, self.config, *arguments)
 
     def query(self, sql, *parameters):
-        with closing(sqlite3.connect(f"{self.places.database.as_uri()}?mode=ro", uri=True)) as db:
+        with closing(sqlite3.connect(f"{self.paths.database.as_uri()}?mode=ro", uri=True)) as db:
             return db.execute(sql, parameters).fetchall()
 
     def __enter__(self):

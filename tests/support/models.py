@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edge import load_model
-from edge.errors import InputError
+from edge.core.errors import InputError
 
 
 def loaded(path, text, **options):

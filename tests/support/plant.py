@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from edge.monitor import Monitor
+from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
 
 shipped = cache(load_profile)

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from edge.monitor import Monitor, Output
+from edge.monitor.monitor import Monitor, Output
 from edge.profiles.loading import load_profile
 from edge.recordings.reader import read_recording
 from firmware_bridge.samples import Samples

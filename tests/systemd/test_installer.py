@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from edge.daemon.places import locate
+from edge.config.paths import locate
 from tests.support.command import BIN
 
 INSTALL = Path(__file__).parents[2] / "systemd/install.sh"
@@ -74,8 +74,8 @@ def test_a_second_run_changes_nothing_and_keeps_an_edited_config(root, tmp_path)
 def test_a_config_with_the_default_database_stores_where_the_service_may_write(root, tmp_path):
     (tmp_path / "site.toml").write_text(OWN_CONFIG)
     install(root, "--config", tmp_path / "site.toml", "--web", *PROGRAM)
-    places = locate(root / "etc/edgemon/site.toml")
-    assert places.database.parent == places.socket.parent == root / "var/lib/edgemon"
+    paths = locate(root / "etc/edgemon/site.toml")
+    assert paths.database.parent == paths.socket.parent == root / "var/lib/edgemon"
     assert enabled(root) == ["edgemon-web.service", "edgemon.service"]
 
 

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from edge.daemon.report import AlarmReport, MonitorReport, Report, SourceReport
+from edge.control.status import AlarmReport, MonitorReport, SiteStatus, SourceReport
 from edge.web.live.verdicts import Headline, headline, judge
 
 SHOES = SourceReport(
@@ -51,7 +51,7 @@ def wearer(fall=(), fault=(), **changes):
 
 
 def said(monitors, shoes=SHOES, problems=()):
-    report = Report(
+    report = SiteStatus(
         site="flat",
         time="",
         uptime_s=10.0,

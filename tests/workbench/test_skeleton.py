@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from edge.profiles.loading import profile_from_document
-from edge.workbench.learning.from_database import cases_from_database
 from edge.workbench.skeleton import profile_skeleton
+from edge.workbench.structure.from_database import cases_from_database
 from hil.pty_port import PtyPort
 from tests.support.broker import Broker, wait_until
 from tests.support.command import edgemon

@@ -6,9 +6,9 @@ import click
 
 from edge.cli.model.options import json_option, model_argument
 from edge.cli.tables import print_json
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.model.network import Network
-from edge.workbench.draw import svg
+from edge.workbench.drawing.network import svg
 
 
 @click.command()

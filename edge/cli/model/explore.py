@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from edge.cli.model.options import link_option, open_model, parse_links
-from edge.cli.web import serves_page
-from edge.errors import InputError
+from edge.cli.operate.web import serves_page
+from edge.core.errors import InputError
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette

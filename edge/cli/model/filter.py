@@ -17,16 +17,16 @@ from edge.cli.model.options import (
     note_open_decisions,
 )
 from edge.cli.tables import print_json, print_notes
-from edge.errors import InputError
+from edge.core.errors import InputError
+from edge.core.messages import Beliefs
 from edge.inference.filter import Filter
 from edge.inference.path import most_likely_path
 from edge.inference.smoothing import smooth
-from edge.messages import Beliefs
 from edge.model.graph import carried, decisions_as_inputs
 from edge.model.network import Evidence, Network
 from edge.recordings.evidence import MAX_SLICE, read_evidence
 from edge.recordings.sheets import safe_cell
-from edge.workbench.plots import Panel, check_plot_path, save_plot
+from edge.workbench.drawing.plots import Panel, check_plot_path, save_plot
 
 MAX_PANELS = 12
 MAX_HELD_NUMBERS = 10**7

@@ -10,13 +10,13 @@ from click.core import ParameterSource
 
 from edge.cli.model.options import json_option, link_option, open_model
 from edge.cli.tables import print_json, print_notes, print_table, printable
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.model.formats.saving import check_destination, save_model
 from edge.model.formats.toml import node_to_table
 from edge.model.graph import carried
-from edge.workbench.learning import learner
-from edge.workbench.learning.from_database import cases_from_database, is_database
-from edge.workbench.learning.from_sheet import BINS, cases_from_sheet
+from edge.workbench.structure import learner
+from edge.workbench.structure.from_database import cases_from_database, is_database
+from edge.workbench.structure.from_sheet import BINS, cases_from_sheet
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _MAX_HIDDEN_STATES = 50

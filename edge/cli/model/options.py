@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from edge.cli.tables import print_notes
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.model.findings import node_named
 from edge.model.formats import load_model
 from edge.model.graph import carried

@@ -14,12 +14,12 @@ from edge.cli.model.options import (
     open_model,
 )
 from edge.cli.tables import print_json, print_table
-from edge.errors import InputError, require_extra
+from edge.core.errors import InputError, require_extra
 from edge.model.findings import parse_findings
 from edge.model.graph import decisions_as_inputs
 from edge.model.network import Network
 from edge.profiles.loading import load_profile
-from edge.workbench.sensitivity_profile import AlarmSensitivity, Entry, Run, alarm_sensitivity
+from edge.workbench.sensitivity.alarms import AlarmSensitivity, Entry, Run, alarm_sensitivity
 
 DEFAULT_TOP = 10
 
@@ -83,7 +83,7 @@ def _of_evidence(
     network: Network, finding_texts: Sequence[str], node_texts: Sequence[str], delta: float, as_json: bool
 ) -> None:
     require_extra("workbench", "scipy")
-    from edge.workbench.sensitivity import evidence_sensitivity
+    from edge.workbench.sensitivity.evidence import evidence_sensitivity
 
     findings = parse_findings(finding_texts, decisions_as_inputs(network).nodes, network.source)
     note_static_reading(network, findings)

@@ -6,7 +6,7 @@ import click
 
 from edge.cli.model.options import json_option, model_argument
 from edge.cli.tables import print_json, print_table, printable
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.inference.filter import Filter
 from edge.model.checks import spell
 from edge.model.graph import carried

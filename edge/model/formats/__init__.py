@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
 
-from edge.documents import read_bytes
-from edge.errors import InputError
+from edge.core.documents import read_bytes
+from edge.core.errors import InputError
 from edge.model.linking import linked
 from edge.model.network import Network
 

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.errors import suggest
+from edge.core.arrays import FloatArray
+from edge.core.errors import suggest
 from edge.model.formats import LineError
 from edge.model.formats.blocks import STRING, without_comments
 from edge.model.formats.drafts import Draft, Drafts, same_slice, shaped
 from edge.model.formats.source import blanked, numbers, quoted, read_source
 from edge.model.network import Network
-from firmware_bridge.samples import FloatArray
 
 _COMMENT = r"//[^\n]*|/\*.*?\*/"
 _PROPERTY = re.compile(rf'\bproperty\s((?:{STRING}|[^;"])*+);?', re.DOTALL)

@@ -8,9 +8,9 @@ from typing import Any
 
 import lark
 
+from edge.core.arrays import FloatArray
 from edge.model.formats import LineError
 from edge.model.formats.source import MAX_MARKS, MAX_NESTING, blanked, line_at, numbers, quoted
-from firmware_bridge.samples import FloatArray
 
 STRING = r'"(?:[^"\\]|\\.)*+"'
 

@@ -9,13 +9,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.errors import suggest
+from edge.core.arrays import FloatArray
+from edge.core.errors import suggest
 from edge.model.checks import MAX_ENTRIES, MAX_NODES, MAX_PARENTS, MAX_STATES, checked
 from edge.model.formats import LineError
 from edge.model.formats.source import quoted
 from edge.model.linking import linked
 from edge.model.network import Decision, Network, Node, Parent, Utility
-from firmware_bridge.samples import FloatArray
 
 _ROUNDING = 1e-3
 _ROUGH_SUM = 0.05

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.errors import suggest
+from edge.core.arrays import FloatArray
+from edge.core.errors import suggest
 from edge.model.formats.drafts import Draft, Drafts, same_slice, shaped
 from edge.model.formats.source import quoted
 from edge.model.formats.xml_tree import Element, read_xml
 from edge.model.network import Network, Parent
-from firmware_bridge.samples import FloatArray
 
 _CHANCE_TAGS = ("cpt", "deterministic", "noisymax")
 _USED_PARTS = {"state", "parents", "probabilities", "resultingstates", "strengths", "parameters", "utilities"}

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.errors import suggest
+from edge.core.arrays import FloatArray
+from edge.core.errors import suggest
 from edge.model.bins import bin_index, bin_names
 from edge.model.checks import MAX_ENTRIES, MAX_STATES
 from edge.model.formats import LineError
@@ -14,7 +15,6 @@ from edge.model.formats.blocks import Block, Value, parse_blocks
 from edge.model.formats.drafts import Draft, Drafts, shaped
 from edge.model.formats.source import is_number, numbers, quoted, read_source
 from edge.model.network import Network, Parent
-from firmware_bridge.samples import FloatArray
 
 _COMMENT = r"//[^\n]*|/\*.*?\*/|/#"
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.model.formats import toml, writers
 from edge.model.linking import unlinked
 from edge.model.network import Network

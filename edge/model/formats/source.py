@@ -6,10 +6,10 @@ from pathlib import Path
 import charset_normalizer
 import numpy as np
 
-from edge.documents import read_bytes
-from edge.errors import InputError
+from edge.core.arrays import FloatArray
+from edge.core.documents import read_bytes
+from edge.core.errors import InputError
 from edge.model.formats import LineError
-from firmware_bridge.samples import FloatArray
 
 MAX_NESTING = 64
 MAX_MARKS = 250_000

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from edge.documents import convert, read_toml
-from edge.errors import InputError, suggest
+from edge.core.arrays import FloatArray
+from edge.core.documents import convert, read_toml
+from edge.core.errors import InputError, suggest
 from edge.model.checks import (
     MAX_ENTRIES,
     PREVIOUS,
@@ -23,14 +24,13 @@ from edge.model.checks import (
 from edge.model.formats.toml_rates import Transition, table_from_rates
 from edge.model.formats.toml_rows import (
     Distribution,
-    Row,
-    UtilityRow,
+    TableRule,
+    UtilityRule,
     distribution,
     table_from_rows,
     utilities_from_rows,
 )
 from edge.model.network import Decision, Network, Node, Parent, Utility
-from firmware_bridge.samples import FloatArray
 
 MODEL_KEYS = ("about", "slice_s", "nodes", "decisions", "utilities")
 PROFILE_KEYS = ("channels", "signals", "alarms")
@@ -47,7 +47,7 @@ class _DecisionEntry(_Entry, frozen=True, kw_only=True):
 
 class _NodeEntry(_DecisionEntry, frozen=True, kw_only=True):
     table: str | list[Any] | dict[str, Any] | None = None
-    rows: list[Row] | None = None
+    rows: list[TableRule] | None = None
     transitions: list[Transition] | None = None
     initial: str | list[Any] | dict[str, Any] | None = None
     edges: tuple[float, ...] | None = None
@@ -56,7 +56,7 @@ class _NodeEntry(_DecisionEntry, frozen=True, kw_only=True):
 
 class _UtilityEntry(_Entry, frozen=True, kw_only=True):
     table: list[Any] | None = None
-    rows: list[UtilityRow] | None = None
+    rows: list[UtilityRule] | None = None
 
 
 class _Sections(msgspec.Struct, frozen=True):
@@ -186,7 +186,7 @@ def _probabilities(
 ) -> FloatArray:
     shape = table_shape(axes, where, len(states))
     if isinstance(given, list) and given and isinstance(given[0], dict):
-        return table_from_rows(convert(given, list[Row], where), axes, states, where)
+        return table_from_rows(convert(given, list[TableRule], where), axes, states, where)
     if isinstance(given, list):
         numbers = _numbers(given, where)
     else:

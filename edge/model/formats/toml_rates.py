@@ -7,10 +7,10 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from edge.errors import InputError
+from edge.core.arrays import FloatArray
+from edge.core.errors import InputError
 from edge.model.checks import Axes
 from edge.model.formats.toml_rows import Pick, Rule, along, matching, picked, state_index
-from firmware_bridge.samples import FloatArray
 
 MAX_RATE_PER_S = 1e9
 MAX_STATES_WITH_RATES = 128

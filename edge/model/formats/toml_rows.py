@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 import msgspec
 import numpy as np
 
-from edge.errors import InputError, suggest
+from edge.core.arrays import FloatArray
+from edge.core.errors import InputError, suggest
 from edge.model.checks import Axes, describe_case, sums_to_one
-from firmware_bridge.samples import FloatArray
 
 ANY = "*"
 
@@ -25,14 +25,14 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     at_least: Annotated[int, msgspec.Meta(ge=1)] | None = None
 
 
-class Row(Rule, frozen=True, kw_only=True):
+class TableRule(Rule, frozen=True, kw_only=True):
     p: Distribution | None = None
     state: str | None = None
     copy: str | None = None
     keep: Probability | None = None
 
 
-class UtilityRow(Rule, frozen=True, kw_only=True):
+class UtilityRule(Rule, frozen=True, kw_only=True):
     value: float
 
 
@@ -82,7 +82,11 @@ def distribution(p: Distribution, states: Sequence[str], where: str) -> FloatArr
 
 
 def table_from_rows(
-    rows: Sequence[Row], axes: Axes, states: Sequence[str], where: str, otherwise: FloatArray | None = None
+    rows: Sequence[TableRule],
+    axes: Axes,
+    states: Sequence[str],
+    where: str,
+    otherwise: FloatArray | None = None,
 ) -> FloatArray:
     shape = (*map(len, axes.values()), len(states))
     table = np.zeros(shape) if otherwise is None else otherwise.copy()
@@ -92,7 +96,7 @@ def table_from_rows(
     return table
 
 
-def utilities_from_rows(rows: Sequence[UtilityRow], axes: Axes, where: str) -> FloatArray:
+def utilities_from_rows(rows: Sequence[UtilityRule], axes: Axes, where: str) -> FloatArray:
     table = np.zeros([len(states) for states in axes.values()])
     for number, cases in _first_matches(rows, axes, where, complete=True):
         table[cases] = rows[number].value
@@ -117,7 +121,7 @@ def _first_matches(
         raise InputError(f'{where}: no row matches {case}. Add one, or end with a row that has no "when".')
 
 
-def _outcome(row: Row, axes: Axes, states: Sequence[str], cases: Mask, where: str) -> FloatArray:
+def _outcome(row: TableRule, axes: Axes, states: Sequence[str], cases: Mask, where: str) -> FloatArray:
     if sum(part is not None for part in (row.p, row.state, row.copy)) != 1:
         raise InputError(f'{where}: needs exactly one of "p", "state" and "copy".')
     if row.keep is not None and row.copy is None:

@@ -11,9 +11,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import product
 from xml.sax.saxutils import escape
 
-from edge.errors import InputError
+from edge.core.arrays import FloatArray
+from edge.core.errors import InputError
 from edge.model.network import Decision, Network, Node, Utility
-from firmware_bridge.samples import FloatArray
 
 _NETICA_NAME = re.compile(r"[A-Za-z]\w{0,29}", re.ASCII)
 _BIF_KEYWORDS = "network|variable|probability|property|type|discrete|default|table"

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.parsers import expat
 
-from edge.documents import read_bytes
+from edge.core.arrays import FloatArray
+from edge.core.documents import read_bytes
 from edge.model.formats import LineError, check_count
 from edge.model.formats.source import MAX_MARKS, MAX_NESTING, numbers, quoted
-from firmware_bridge.samples import FloatArray
 
 
 @dataclass(slots=True)

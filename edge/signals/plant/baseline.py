@@ -11,7 +11,7 @@ from typing import Annotated
 
 import msgspec
 
-from edge.messages import Command
+from edge.core.messages import Command
 from edge.signals.base import Findings, Signal, Window
 from edge.signals.plant.strokes import middle
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from edge.messages import Command
+from edge.core.messages import Command
 from edge.model.network import Finding
 from edge.signals.base import Findings, Signal, Window
 from edge.signals.plant.meter import FlowMeter

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from edge.messages import Command
+from edge.core.messages import Command
 from edge.signals.base import Findings, Signal, Window
 from edge.signals.plant.flow import FlowJudge
 from edge.signals.plant.position import PositionJudge

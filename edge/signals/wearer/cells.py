@@ -9,7 +9,7 @@ import itertools
 import msgspec
 import numpy as np
 
-from firmware_bridge.samples import FloatArray
+from edge.core.arrays import FloatArray
 
 CELL_S = 0.05
 _BRIDGED_S = 0.5

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from edge.messages import Command
+from edge.core.messages import Command
 from edge.signals.base import Findings, Signal, Window
 from edge.signals.wearer.cells import cell_count
 from edge.signals.wearer.foot import Contact, Foot, is_stride

@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from edge.core.arrays import FloatArray
 from edge.signals.wearer.cells import CELL_S, cell_count
-from firmware_bridge.samples import FloatArray
 
 Vector: TypeAlias = tuple[float, float, float]
 

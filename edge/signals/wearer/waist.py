@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import msgspec
 import numpy as np
 
-from edge.messages import Command
+from edge.core.messages import Command
 from edge.signals.base import Findings, Signal, Window
 from edge.signals.wearer import jolt
 from edge.signals.wearer.cells import CELL_S, Resampler, cell_count, nearest_readings

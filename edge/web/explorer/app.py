@@ -12,13 +12,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from edge.errors import InputError
+from edge.core.arrays import FloatArray
+from edge.core.errors import InputError
 from edge.web.charts import Chart, Graph, curve
 from edge.web.explorer.runner import Runner
 from edge.web.explorer.session import Action, Session
 from edge.web.server import application, body_of, json_response
-from edge.workbench.plots import Panel, save_plot
-from firmware_bridge.samples import FloatArray
+from edge.workbench.drawing.plots import Panel, save_plot
 
 _PLOT_SUFFIXES = {"png": ".png", "svg": ".svg", "zip": ".plt"}
 

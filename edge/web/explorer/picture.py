@@ -8,7 +8,7 @@ import msgspec
 from edge.model.graph import carried, decisions_as_inputs
 from edge.model.linking import suggested_links
 from edge.model.network import Network
-from edge.workbench.layout import Box, Layout, Point, layered
+from edge.workbench.drawing.layout import Box, Layout, Point, layered
 
 # The style sheet gives a node's heading and rows these heights.
 _HEADING_HEIGHT, _ROW_HEIGHT, _FRAME_HEIGHT = 38, 26, 8

@@ -10,7 +10,7 @@ from collections.abc import Coroutine, Mapping
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.inference.filter import ImpossibleEvidence
 from edge.model.linking import linked
 from edge.model.network import Network

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.model.findings import node_named
 from edge.model.graph import carried
 from edge.web.explorer.picture import picture
 from edge.web.explorer.runner import Activity, Runner
-from edge.workbench.plots import MAX_PANELS
+from edge.workbench.drawing.plots import MAX_PANELS
 
 MAX_ADVANCE = 10_000_000
 _PLOTTED_AT_FIRST = 3
@@ -46,7 +46,7 @@ class Reset(_Action, frozen=True):
     to_slice: Literal[0, 1] = 1
 
 
-class Link(_Action, frozen=True):
+class SetTemporalLink(_Action, frozen=True, tag="link"):
     links: list[tuple[str, str]]
 
 
@@ -54,7 +54,7 @@ class Plot(_Action, frozen=True):
     nodes: list[str]
 
 
-Action = Find | Retract | Advance | Stop | Resume | Reset | Link | Plot
+Action = Find | Retract | Advance | Stop | Resume | Reset | SetTemporalLink | Plot
 
 
 class State(msgspec.Struct, frozen=True):
@@ -92,7 +92,7 @@ class Session:
                 runner.resume(period_s)
             case Reset(to_slice):
                 runner.reset(to_slice)
-            case Link(links):
+            case SetTemporalLink(links):
                 if len(dict(links)) < len(links):
                     raise InputError("A node can be the past of only one other.")
                 runner.link(dict(links))

@@ -10,10 +10,10 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
+from edge.core.arrays import FloatArray
 from edge.inference.filter import Filter
 from edge.model.graph import decisions_as_inputs
 from edge.model.network import Network
-from firmware_bridge.samples import FloatArray
 
 MAX_SLICES_KEPT = 200_000
 MAX_VALUES_KEPT = 8_000_000

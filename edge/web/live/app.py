@@ -12,15 +12,15 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from edge.daemon.client import DaemonUnreachable, send_command
-from edge.daemon.places import Places
-from edge.errors import InputError
-from edge.messages import Command
+from edge.config.paths import Paths
+from edge.control.client import DaemonUnreachable, send_command
+from edge.core.errors import InputError
+from edge.core.messages import Command
 from edge.storage.reader import Reader
 from edge.web.live.black_box import playback
 from edge.web.live.history import Period, belief_chart, happenings
+from edge.web.live.poller import StatusPoller
 from edge.web.live.present import present
-from edge.web.live.watcher import Watcher
 from edge.web.server import application, body_of, json_response, query_of
 
 _COMMANDS = ("acknowledge", "shelve", "unshelve")
@@ -31,8 +31,8 @@ class Order(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     command: Command
 
 
-def live_page(places: Places) -> Starlette:
-    watcher, reader = Watcher(places.socket), Reader(places.database)
+def live_page(paths: Paths) -> Starlette:
+    watcher, reader = StatusPoller(paths.socket), Reader(paths.database)
     turn = asyncio.Lock()
 
     def now(request: Request) -> Response:
@@ -47,7 +47,7 @@ def live_page(places: Places) -> Starlette:
             raise InputError(f"the page gives only these commands: {', '.join(_COMMANDS)}.")
         try:
             events = await run_in_threadpool(
-                send_command, places.socket, order.monitor, order.command, "the web page"
+                send_command, paths.socket, order.monitor, order.command, "the web page"
             )
         except DaemonUnreachable as error:
             return PlainTextResponse(str(error), 503)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.alarms.spec import AlarmSpec
-from edge.daemon.report import AlarmReport
+from edge.control.status import AlarmReport
+from edge.core.arrays import FloatArray
 from edge.web.charts import Curve, Graph, curve
 from edge.web.live.verdicts import plain
 from edge.workbench.history.curves import Curves
-from firmware_bridge.samples import FloatArray
 
 WORTH_A_CURVE = 0.05
 

@@ -7,18 +7,18 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edge.errors import InputError
-from edge.monitor import Monitor
+from edge.core.arrays import FloatArray
+from edge.core.errors import InputError
+from edge.monitor.monitor import Monitor
+from edge.profiles.channels import ChannelSpec
 from edge.profiles.loading import profile_from_document
-from edge.signals.presence import ChannelSpec
 from edge.storage.reader import Reader
 from edge.storage.records import BlackBox
 from edge.web.charts import Chart, Curve, Graph, curve
 from edge.web.live.beliefs import Series, alarm_graphs, node_graphs
 from edge.web.live.verdicts import plain
+from edge.workbench.drawing.plots import Mark
 from edge.workbench.history.curves import Track
-from edge.workbench.plots import Mark
-from firmware_bridge.samples import FloatArray
 
 _GAP_IN_SAMPLE_PERIODS = 5
 _SHORTEST_GAP_S = 0.5

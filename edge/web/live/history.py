@@ -8,16 +8,16 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from edge.daemon.report import MonitorReport
-from edge.errors import InputError
-from edge.messages import Event
+from edge.control.status import MonitorReport
+from edge.core.errors import InputError
+from edge.core.messages import Event
 from edge.storage.reader import Reader
 from edge.web.charts import Chart, telling_rows
 from edge.web.live.beliefs import Series, alarm_graphs, node_graphs
 from edge.web.live.verdicts import plain
+from edge.workbench.drawing.plots import Mark
 from edge.workbench.history.curves import Track, logged_curves, unix_s
 from edge.workbench.history.periods import Logged
-from edge.workbench.plots import Mark
 
 MAX_CURVE_DAYS = 8
 MAX_MARKS = 100

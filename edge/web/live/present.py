@@ -2,12 +2,12 @@
 
 import msgspec
 
-from edge.daemon.report import AlarmReport, BrokerReport, MonitorReport, Report, SourceReport
+from edge.control.status import AlarmReport, BrokerReport, MonitorReport, SiteStatus, SourceReport
 from edge.web.charts import Chart
 from edge.web.live import verdicts
 from edge.web.live.beliefs import alarm_graphs, node_graphs
+from edge.web.live.poller import TRAIL_S, StatusPoller
 from edge.web.live.verdicts import Headline, Level
-from edge.web.live.watcher import TRAIL_S, Watcher
 
 MAX_CARDS = 4
 """A site with more monitors gets a list of them."""
@@ -22,7 +22,7 @@ class Alarm(msgspec.Struct, frozen=True):
     report: AlarmReport
 
 
-class Row(msgspec.Struct, frozen=True):
+class MonitorRow(msgspec.Struct, frozen=True):
     name: str
     level: Level
     words: str
@@ -57,12 +57,12 @@ class Present(msgspec.Struct, frozen=True):
     headline: Headline
     alarms: list[Alarm]
     """Those that are active, unacknowledged or shelved, the most pressing first."""
-    rows: list[Row]
+    rows: list[MonitorRow]
     cards: list[Card]
     health: Health
 
 
-def present(report: Report, watcher: Watcher, chosen: str | None) -> Present:
+def present(report: SiteStatus, watcher: StatusPoller, chosen: str | None) -> Present:
     judged = {name: verdicts.judge(monitor, report.sources) for name, monitor in report.monitors.items()}
     watching = {name: monitor for name, monitor in report.monitors.items() if monitor.profile}
     alarms = [
@@ -78,7 +78,7 @@ def present(report: Report, watcher: Watcher, chosen: str | None) -> Present:
         report.site,
         verdicts.headline(report, judged),
         sorted(alarms, key=lambda alarm: verdicts.urgency(alarm.report)),
-        [Row(name, *judged[name], watching[name].groups) for name in worst_first],
+        [MonitorRow(name, *judged[name], watching[name].groups) for name in worst_first],
         [_card(name, report, watcher, in_full=bool(chosen)) for name in carded],
         Health(report.problems, report.uptime_s, report.outbox, report.broker, sources),
     )
@@ -88,7 +88,7 @@ def _alarm(monitor: str, name: str, alarm: AlarmReport) -> Alarm:
     return Alarm(monitor, name, verdicts.meaning(name, alarm), verdicts.is_serious(alarm), alarm)
 
 
-def _card(name: str, report: Report, watcher: Watcher, in_full: bool) -> Card:
+def _card(name: str, report: SiteStatus, watcher: StatusPoller, in_full: bool) -> Card:
     monitor, series = report.monitors[name], watcher.recent(name)
     blindness = verdicts.blindness(monitor, report.sources)
     fresh = MonitorReport(about="", alarms={}, t=0.0) if blindness else monitor

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import msgspec
 
-from edge.daemon.report import AlarmReport, MonitorReport, Report, SourceReport
-from edge.messages import Beliefs, Priority
+from edge.control.status import AlarmReport, MonitorReport, SiteStatus, SourceReport
+from edge.core.messages import Beliefs, Priority
 
 Level: TypeAlias = Literal["alarm", "unwatched", "warning", "ok"]
 """From the worst down."""
@@ -119,7 +119,7 @@ def _likeliest(beliefs: Beliefs) -> str:
     return words[:1].upper() + words[1:]
 
 
-def headline(report: Report, verdicts: Mapping[str, Verdict]) -> Headline:
+def headline(report: SiteStatus, verdicts: Mapping[str, Verdict]) -> Headline:
     def pressing(name: str) -> tuple[int, bool]:
         alarms = report.monitors[name].alarms.values()
         return severity(verdicts[name]), not any(a.life_safety and is_standing(a) for a in alarms)

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import tomli_w
 
-from edge.errors import InputError
-from edge.messages import Event
+from edge.core.errors import InputError
+from edge.core.messages import Event
 from edge.profiles.loading import load_profile
 from edge.profiles.profile import Profile
 from edge.recordings.columns import TIME, Columns
 from edge.recordings.replay import read_for, replay
-from edge.recordings.units import gravity_channels
+from edge.recordings.unit_checks import gravity_channels
 from edge.recordings.writer import RecordingWriter
 from edge.storage.records import BlackBox
 from edge.workbench.history.periods import Logged

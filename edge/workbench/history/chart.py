@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from edge.alarms.spec import AlarmSpec
-from edge.daemon.config import load_config
-from edge.daemon.system import SYSTEM
-from edge.errors import InputError, suggest
-from edge.messages import Event
+from edge.alarms.system import SYSTEM
+from edge.config.site import load_config
+from edge.core.arrays import FloatArray
+from edge.core.errors import InputError, suggest
+from edge.core.messages import Event
 from edge.profiles.profile import Profile
+from edge.workbench.drawing.plots import Mark, Panel, save_plot
 from edge.workbench.history.curves import Curves, Track, logged_curves, unix_s
 from edge.workbench.history.periods import Logged, Period, Replayed
-from edge.workbench.plots import Mark, Panel, save_plot
-from firmware_bridge.samples import FloatArray
 
 MAX_MARKS = 50
 """As many labels as fit side by side. Events closer together than that share one."""

@@ -9,11 +9,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from edge.daemon.logbook import BELIEF_HEARTBEAT_S
-from edge.daemon.system import SYSTEM
-from edge.messages import Beliefs
+from edge.alarms.system import SYSTEM
+from edge.core.arrays import FloatArray
+from edge.core.messages import Beliefs
+from edge.storage.records import BELIEF_HEARTBEAT_S
 from edge.workbench.history.periods import Logged
-from firmware_bridge.samples import FloatArray
 
 Curves: TypeAlias = dict[str, dict[str, FloatArray]]
 """By node and state."""

@@ -6,8 +6,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypeAlias
 
-from edge.messages import Event
-from edge.monitor import Output
+from edge.core.messages import Event
+from edge.monitor.monitor import Output
 from edge.profiles.profile import Profile
 from edge.recordings.columns import Columns
 from edge.recordings.replay import replay

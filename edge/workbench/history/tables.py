@@ -7,7 +7,7 @@ from typing import TextIO, TypeAlias
 
 import msgspec
 
-from edge.messages import Event
+from edge.core.messages import Event
 from edge.recordings.cells import safe_cell
 from edge.storage.records import BeliefRow, Note
 

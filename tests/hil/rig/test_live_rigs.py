@@ -97,7 +97,7 @@ def test_a_command_that_never_arrives_fails_the_run(tmp_path, monkeypatch):
     settle = Bench.settle
 
     def settle_impatiently(bench):
-        monkeypatch.setattr("hil.rig.watcher.PATIENCE_S", 0.3)
+        monkeypatch.setattr("hil.rig.subscriber.PATIENCE_S", 0.3)
         return settle(bench)
 
     monkeypatch.setattr(Bench, "settle", settle_impatiently)
@@ -167,7 +167,7 @@ def test_a_device_that_is_not_wired_up_or_refuses_a_command_fails_and_is_sent_no
     daemon, cable = device
     cable.connected = False
     wait_until(lambda: daemon.status().broker.connected)
-    monkeypatch.setattr("hil.rig.watcher.PATIENCE_S", 3)
+    monkeypatch.setattr("hil.rig.subscriber.PATIENCE_S", 3)
     monkeypatch.setattr("hil.rig.performance.REAL_TIME_AFTER_S", 0)
     rig = choose_rig("serial", speed=100, config=daemon.config, ports=[cable.near_end])
     plan = load_plan(tank_scenario(tmp_path, 'command = [{at_s = 0, command = "replaced", valve = 1}]'))

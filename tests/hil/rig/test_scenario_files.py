@@ -1,6 +1,6 @@
 import pytest
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from hil.rig.plan import load_plan
 
 WALK = 'profile = "fall"\nwearer.timeline = [{do = "walk", for_s = 10}]\n'

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.model.formats.saving import save_model
 from tests.support.models import loaded, refusal
 from tests.support.networks import EXAMPLES, example

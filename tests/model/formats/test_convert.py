@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edge import Filter, load_model
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.model.formats.saving import save_model
 from edge.model.network import Network, Node, Parent
 from edge.workbench.pgmpy_models import from_pgmpy, to_pgmpy

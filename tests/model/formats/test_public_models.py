@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edge import Filter, load_model
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.inference.decisions import solve
 from edge.inference.query import beliefs
 from edge.model.formats.saving import save_model

@@ -6,7 +6,7 @@ import pytest
 from scipy.linalg import expm
 
 from edge import load_model
-from edge.errors import InputError
+from edge.core.errors import InputError
 from edge.model.formats import toml
 from tests.support.networks import example, random_network, typed
 

@@ -3,11 +3,11 @@ import math
 import numpy as np
 import pytest
 
-from edge.messages import Command
+from edge.core.messages import Command
+from edge.evaluation.index import read_index
+from edge.evaluation.scores import report
+from edge.evaluation.trials import Method, run_trial
 from edge.recordings.columns import Columns
-from edge.recordings.index import read_index
-from edge.recordings.scores import report
-from edge.recordings.trials import Method, run_trial
 from firmware_bridge.samples import Samples
 from hil.plant import PUMP_FAULTS, Pump
 from tests.support.plant import Watch, shipped

@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from edge.errors import InputError
-from edge.messages import Command
-from edge.monitor import Monitor
+from edge.core.errors import InputError
+from edge.core.messages import Command
+from edge.monitor.monitor import Monitor
 from edge.recordings.reader import read_recording
 from firmware_bridge.samples import Samples
 from hil.plant import VALVE_SENSORS, Cycle, Hold, Valve, ValveLine, Wander

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from edge.errors import InputError
-from edge.messages import Command
+from edge.core.errors import InputError
+from edge.core.messages import Command
 from firmware_bridge.samples import Samples
 from hil.plant import VALVE_SENSORS, Hold, Valve, ValveLine
 from tests.support.plant import Watch, shipped

@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pytest
 
-from edge.messages import Command
+from edge.core.messages import Command
 from firmware_bridge.samples import Samples
 from hil.sensor_faults import SensorFault, faulted
 from tests.support.shared import shared

@@ -3,7 +3,7 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from edge.monitor import Monitor
+from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
 from firmware_bridge.samples import Samples
 from tests.support.wearer import (

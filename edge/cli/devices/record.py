@@ -1,0 +1,98 @@
+"""`edgemon record`: save what a device sends as a recording."""
+
+import math
+import signal
+import time
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import click
+
+from edge.cli.devices.device import device_options, find_device
+from edge.cli.tables import print_notes, printable
+from edge.core.errors import InputError
+from edge.recordings.writer import RecordingWriter
+from firmware_bridge.samples import Samples
+
+FLUSH_INTERVAL_S = 1.0
+
+
+@click.command()
+@click.argument("port")
+@click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
+@device_options
+@click.option("--seconds", type=click.FloatRange(0, min_open=True), help="[default: until Ctrl-C]")
+def record(port: str, output: Path, seconds: float | None, **options: Any) -> None:
+    """Save what a device sends as a recording.
+
+    OUTPUT is a new .csv, .csv.gz or .csv.xz file. Recording goes on across unplugging and resets.
+    Exits with 1 if no rows came.
+    """
+    if output.exists():
+        raise InputError(f"{output}: exists already. Choose another name, or remove it first.")
+    if not output.parent.is_dir():
+        raise InputError(f"{output.parent}: there is no such folder. Create it first.")
+    device = find_device(port, **options)
+    stop = Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # nohup asks for that.
+            signal.signal(number, lambda *_: stop.set())
+    files = _Files(output)
+    waiting: list[Samples] = []
+    flush_s, reported = -math.inf, None
+    try:
+        for chunks in device.listen(seconds or math.inf):
+            if chunks and not waiting:
+                flush_s = time.monotonic() + FLUSH_INTERVAL_S
+            waiting += chunks
+            if waiting and time.monotonic() >= flush_s:
+                files.write(waiting)
+                waiting = []
+            if files.rows and device.source.problem != reported:
+                reported = device.source.problem
+                print_notes([reported or "the device is back."])
+            if stop.is_set():
+                break
+        files.write(waiting)
+    finally:
+        files.close()
+    if not files.rows:
+        raise click.ClickException(printable(device.why_no_rows()))
+    click.echo(f"Saved {files.rows} rows.", err=True)
+
+
+class _Files:
+    """A file's columns are fixed, so a channel that turns up late starts another file."""
+
+    def __init__(self, path: Path) -> None:
+        self.rows = 0
+        self._path = path
+        self._channels: dict[str, None] = {}
+        self._writer: RecordingWriter | None = None
+
+    def write(self, chunks: Sequence[Samples]) -> None:
+        channels = self._channels | {name: None for samples in chunks for name in samples.channels}
+        if channels != self._channels:
+            self.close()
+            path = self._free_path()
+            self._channels, self._writer = channels, RecordingWriter(path, list(channels))
+            click.echo(printable(f"Recording {len(channels)} channels to {path}"), err=True)
+        if self._writer:
+            for samples in chunks:
+                self._writer.write(samples)
+                self.rows += len(samples)
+            self._writer.flush()
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+    def _free_path(self) -> Path:
+        stem, dot, suffixes = self._path.name.partition(".")
+        paths = (
+            self._path.with_name(f"{stem}-{n}{dot}{suffixes}") if n > 1 else self._path for n in count(1)
+        )
+        return next(path for path in paths if not path.exists())

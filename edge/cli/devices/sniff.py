@@ -1,0 +1,141 @@
+"""`edgemon sniff`: what a device is sending, or which ports there are."""
+
+import math
+import time
+from contextlib import suppress
+from dataclasses import astuple, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from serial.tools.list_ports import comports
+
+from edge.cli.devices.device import Device, device_options, find_device
+from edge.cli.tables import print_json, print_notes, print_table, printable
+from firmware_bridge.samples import Samples
+
+STABLE_NAME_FOLDERS = (Path("/dev/serial/by-id"), Path("/dev/serial/by-path"))
+TRAFFIC_COUNTERS = ("bytes", "rows", "requests", "missing_values")
+
+
+@dataclass(frozen=True)
+class PortEntry:
+    port: str
+    device: str
+    description: str
+
+
+@dataclass
+class Range:
+    readings: int = 0
+    min: float = math.nan
+    max: float = math.nan
+    last: float = math.nan
+
+
+@dataclass
+class StreamSummary:
+    format: str | None = None
+    rows: int = 0
+    rate_hz: float | None = None
+    channels: dict[str, Range] = field(default_factory=dict)
+    errors: dict[str, int] = field(default_factory=dict)
+    problem: str | None = None
+
+
+@click.command()
+@click.argument("port", required=False)
+@device_options
+@click.option("--seconds", type=click.FloatRange(0, min_open=True), default=5.0, show_default=True)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def sniff(port: str | None, seconds: float, as_json: bool, **options: Any) -> None:
+    """Show what a device sends, or list the ports.
+
+    Listens to PORT and prints its channels, rate, ranges and errors. Exits with 1 if no rows came.
+    """
+    if port is None:
+        _show_ports(as_json)
+        return
+    device = find_device(port, **options)
+    report, notes = _survey(device, seconds)
+    if as_json:
+        print_json(report)
+    elif report.rows:
+        _show_report(report)
+    if not report.rows:
+        raise click.ClickException(printable(device.why_no_rows()))
+    print_notes(notes)
+
+
+def list_ports() -> list[PortEntry]:
+    """Each port under a name that survives replugging, where it has one."""
+    links = [link for folder in reversed(STABLE_NAME_FOLDERS) for link in sorted(folder.glob("*"))]
+    stable_names = {str(link.resolve()): str(link) for link in links}
+    descriptions = {port.device: port.product or "" for port in comports()}
+    return [
+        PortEntry(stable_names.get(device, device), device, descriptions.get(device, ""))
+        for device in sorted({*stable_names, *descriptions})
+    ]
+
+
+def _show_ports(as_json: bool) -> None:
+    ports = list_ports()
+    if as_json:
+        print_json(ports)
+    elif ports:
+        print_table(("Port", "Now at", "Description"), map(astuple, ports))
+    else:
+        click.echo(
+            "No serial ports were found. Plug the device in, with a cable that carries data.", err=True
+        )
+
+
+def _survey(device: Device, seconds: float) -> tuple[StreamSummary, list[str]]:
+    report = StreamSummary()
+    first_t = last_t = first_arrival_s = last_arrival_s = math.nan
+    with suppress(KeyboardInterrupt):
+        for chunks in device.listen(seconds):
+            for samples in chunks:
+                last_t, last_arrival_s = float(samples.t[-1]), time.monotonic()
+                if not report.rows:
+                    first_t, first_arrival_s = float(samples.t[0]), last_arrival_s
+                _add(report, samples)
+    report.format, report.problem = device.format, device.source.problem
+    report.rate_hz = (report.rows - 1) / (last_t - first_t) if last_t > first_t else None
+    report.errors = {
+        name: n for name, n in device.source.counters.items() if n and name not in TRAFFIC_COUNTERS
+    }
+    notes = [report.problem] if report.problem else []
+    if device.stream and device.stream.numbered_columns:
+        notes.append("no header line named the columns. Name them with --columns, and `columns` in a config.")
+    if (host_s := last_arrival_s - first_arrival_s) > 0.5 and last_t - first_t > 300 * host_s:
+        notes.append("t runs far faster than real time. If it is not in seconds, give --t-unit.")
+    return report, notes
+
+
+def _add(report: StreamSummary, samples: Samples) -> None:
+    report.rows += len(samples)
+    for name, column in zip(samples.channels, samples.values.T, strict=True):
+        seen = report.channels.setdefault(name, Range())
+        if len(readings := column[~np.isnan(column)]):
+            seen.readings += len(readings)
+            seen.min = float(np.fmin(seen.min, readings.min()))
+            seen.max = float(np.fmax(seen.max, readings.max()))
+            seen.last = float(readings[-1])
+
+
+def _show_report(report: StreamSummary) -> None:
+    rate = f" at {report.rate_hz:.4g} Hz" if report.rate_hz else ""
+    rows = [
+        (
+            name,
+            *((seen.min, seen.max, seen.last) if seen.readings else [None] * 3),
+            report.rows - seen.readings,
+        )
+        for name, seen in report.channels.items()
+    ]
+    print_table(
+        ("Channel", "Min", "Max", "Last", "Missing"), rows, f"{report.format}: {report.rows} rows{rate}"
+    )
+    click.echo(f"Errors: {', '.join(f'{name} {count}' for name, count in report.errors.items()) or 'none'}")

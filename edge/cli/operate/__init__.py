@@ -1,0 +1,1 @@
+"""The commands that set up, run and operate a daemon."""

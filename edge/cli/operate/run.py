@@ -1,0 +1,32 @@
+"""`edgemon run`."""
+
+import gc
+import logging
+import os
+import signal
+from pathlib import Path
+
+import click
+
+from edge.daemon.inbox import Inbox
+from edge.daemon.log import PatientHandler
+
+
+@click.command()
+@click.argument("config", type=click.Path(path_type=Path))
+def run(config: Path) -> None:
+    """Run the daemon until SIGTERM or Ctrl-C.
+
+    It reads the sources of CONFIG, logs beliefs and raises alarms.
+    """
+    inbox = Inbox()
+    inbox.stop_on(signal.SIGTERM, signal.SIGINT)
+    logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[PatientHandler()])
+    # Before numpy is imported: the filter's arrays are too small to gain from threads that spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from edge.config.site import load_config
+    from edge.daemon.loop import Daemon
+
+    daemon = Daemon(load_config(config), inbox)
+    gc.freeze()  # What start-up made is here to stay, so spare the loop's pauses from walking it.
+    daemon.run()

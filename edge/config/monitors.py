@@ -1,0 +1,235 @@
+"""From `[[monitor]]` tables to each monitor's profile, and what it takes from each source."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from edge.core.documents import convert
+from edge.core.errors import InputError, suggest
+from edge.monitor.channels import ChannelRule
+from edge.monitor.timeline import Feed
+from edge.mqtt.topics import check_name
+from edge.profiles.loading import load_profile, profile_from_document
+from edge.profiles.profile import Profile
+from firmware_bridge.number_ranges import unit_numbers
+from firmware_bridge.settings import SourceSettings
+from firmware_bridge.sources import silence_limit_s
+
+MAX_MONITORS = 5000
+
+
+class ChannelTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    source: str | None = None
+    column: str | None = None
+    columns: tuple[str, ...] = ()
+    combine: Literal["sum", "mean", "max", "min"] = "sum"
+    scale: float = 1.0
+    offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.column and self.columns:
+            raise ValueError('give "column" or "columns", not both.')
+        if not (self.scale and math.isfinite(self.scale) and math.isfinite(self.offset)):
+            raise ValueError("scale and offset must be finite, and scale must not be 0.")
+
+
+class MonitorTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    profile: str
+    source: str | tuple[str, ...] = ()
+    units: str | tuple[int, ...] = ()
+    column_pattern: str | None = None
+    groups: tuple[str, ...] = ()
+    channels: dict[str, Any] = {}
+    slice_s: float | None = None
+    alarms: dict[str, Any] = {}
+    signals: dict[str, Any] = {}
+    forecasts: dict[str, Any] = {}
+    limits: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        if self.units and len(unit_numbers(self.units)) > 1 and "{unit}" not in self.name:
+            raise ValueError(f'with "units", each monitor needs its own name, such as "{self.name}{{unit}}".')
+        if not self.units and "{unit}" in self.name:
+            raise ValueError('the name has {unit} in it, so "units" is needed, such as units = "1-40".')
+        if self.column_pattern is not None and "{channel}" not in self.column_pattern:
+            raise ValueError('column_pattern needs {channel} in it, such as "{channel}_7".')
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.source,) if isinstance(self.source, str) else self.source
+
+    @property
+    def pattern(self) -> str:
+        """Units that share a source have their number in its columns, as a Modbus source names them."""
+        sharing = self.units and not any("{unit}" in source for source in self.sources)
+        return self.column_pattern or ("{channel}_{unit}" if sharing else "{channel}")
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        tables = {"alarms": self.alarms, "signals": self.signals, "forecasts": self.forecasts}
+        changes = tables | {"channels": self.limits, "slice_s": self.slice_s}
+        return {key: value for key, value in changes.items() if value not in (None, {})}
+
+
+@dataclass(frozen=True)
+class MonitorPlan:
+    name: str
+    profile: Profile
+    feeds: tuple[Feed, ...]
+    groups: tuple[str, ...]
+
+
+def plan_monitors(
+    tables: Sequence[MonitorTable], sources: Mapping[str, SourceSettings], config_path: Path
+) -> tuple[MonitorPlan, ...]:
+    planner = _Planner(sources, config_path)
+    plans: list[MonitorPlan] = []
+    for table in tables:
+        for unit in unit_numbers(table.units) if table.units else (None,):
+            plans.append(planner.plan(table, unit))
+            if len(plans) > MAX_MONITORS:
+                raise InputError(f"{config_path}: has more than {MAX_MONITORS} monitors. Split it.")
+    users = Counter(feed.source for plan in plans for feed in plan.feeds)
+    # A .drb file gives a slice even when it is missing, so its monitors cannot tell that it is dead.
+    shared = {name for name, count in users.items() if count > 1 or sources[name].format == "drb"}
+    return tuple(
+        replace(plan, feeds=tuple(replace(feed, shared=feed.source in shared) for feed in plan.feeds))
+        for plan in plans
+    )
+
+
+class _Planner:
+    def __init__(self, sources: Mapping[str, SourceSettings], config_path: Path) -> None:
+        self._sources, self._config_path = sources, config_path
+        self._profiles: dict[tuple[str, str, bool], Profile] = {}
+        self._timeouts_s = {name: silence_limit_s(source) for name, source in sources.items()}
+        self._columns = {
+            name: {column.casefold(): column for column in columns}
+            for name, source in sources.items()
+            if (columns := source.channels) is not None
+        }
+        """Of the sources whose config names them."""
+
+    def plan(self, table: MonitorTable, unit: int | None) -> MonitorPlan:
+        def filled(text: str) -> str:
+            return text if unit is None else text.replace("{unit}", str(unit))
+
+        name = filled(table.name)
+        check_name(name, f"{self._config_path}: monitor")
+        where = f'{self._config_path}: monitor "{name}"'
+        main_sources = [self._defined(filled(source), where) for source in table.sources]
+        from_drb = any(self._sources[source].format == "drb" for source in main_sources)
+        profile = self._profile(table, from_drb, where)
+
+        rules: dict[str, dict[str, ChannelRule]] = {source: {} for source in main_sources}
+        for channel, entry in self._channel_tables(table, profile, where):
+            here = f'{where}: channel "{channel}"'
+            if entry.source is None and len(main_sources) != 1:
+                raise InputError(
+                    f'{here}: say which source it comes from: {{source = "NAME", column = "..."}}.'
+                )
+            source = self._defined(filled(entry.source or main_sources[0]), here)
+            default = table.pattern.replace("{channel}", channel)
+            columns = tuple(map(filled, entry.columns or (entry.column or default,)))
+            self._require_columns(source, columns, here)
+            rules.setdefault(source, {})[channel] = ChannelRule(
+                columns, entry.scale, entry.offset, entry.combine
+            )
+        if not rules:
+            raise InputError(f'{where}: the key "source" is missing. {suggest("", self._sources)}')
+        if any(self._sources[source].format == "drb" for source in rules) and (
+            len(rules) > 1 or table.channels
+        ):
+            raise InputError(
+                f'{where}: a drb source gives findings, so it takes no "channels" or other source.'
+            )
+
+        unmapped = {
+            channel: filled(table.pattern.replace("{channel}", channel))
+            for channel in profile.channels
+            if channel not in table.channels
+        }
+        feeds = [self._feed(s, mapped, unmapped if s in main_sources else {}) for s, mapped in rules.items()]
+        self._require_enough(profile, feeds, where)
+        return MonitorPlan(name, profile, tuple(feeds), tuple(map(filled, table.groups)))
+
+    def _defined(self, source: str, where: str) -> str:
+        if source not in self._sources:
+            raise InputError(f'{where}: source "{source}" is not defined. {suggest(source, self._sources)}')
+        return source
+
+    def _profile(self, table: MonitorTable, from_drb: bool, where: str) -> Profile:
+        key = (table.profile, repr(table.overrides), from_drb)
+        if key not in self._profiles:
+            try:
+                profile = load_profile(table.profile, table.overrides, self._config_path.parent)
+            except InputError as error:
+                raise InputError(f"{where}: {error}") from None
+            self._profiles[key] = _taking_findings(profile) if from_drb else profile
+        return self._profiles[key]
+
+    def _channel_tables(
+        self, table: MonitorTable, profile: Profile, where: str
+    ) -> Iterator[tuple[str, ChannelTable]]:
+        for channel, entry in table.channels.items():
+            if channel not in profile.channels:
+                hint = suggest(channel, profile.channels)
+                raise InputError(f'{where}: profile "{profile.name}" has no channel "{channel}". {hint}')
+            keys = {"column": entry} if isinstance(entry, str) else entry
+            yield channel, convert(keys, ChannelTable, f'{where}: channel "{channel}"')
+
+    def _require_columns(self, source: str, columns: Sequence[str], where: str) -> None:
+        known = self._columns.get(source)
+        for column in columns:
+            if known is not None and column.casefold() not in known:
+                hint = suggest(column, known.values())
+                raise InputError(f'{where}: source "{source}" has no column "{column}". {hint}')
+
+    def _feed(self, source: str, mapped: Mapping[str, ChannelRule], unmapped: Mapping[str, str]) -> Feed:
+        """An unmapped channel is expected if the config lists its column, and else taken if it turns up."""
+        known = self._columns.get(source)
+        offered = {
+            channel: ChannelRule((column,))
+            for channel, column in unmapped.items()
+            if known is None or column.casefold() in known
+        }
+        optional = frozenset(offered if known is None else ())
+        return Feed(source, offered | dict(mapped), self._timeouts_s[source], optional=optional)
+
+    def _require_enough(self, profile: Profile, feeds: Sequence[Feed], where: str) -> None:
+        givers: dict[str, str] = {}
+        for feed in feeds:
+            for channel in (feed.rules or {}).keys() - feed.optional:
+                if givers.setdefault(channel, feed.source) != feed.source:
+                    raise InputError(
+                        f'{where}: both "{givers[channel]}" and "{feed.source}" give "{channel}". '
+                        f'Choose one: channels.{channel}.source = "{feed.source}".'
+                    )
+        lacking = profile.missing_channels(channel for feed in feeds for channel in feed.rules or ())
+        for feed in feeds:
+            if lacking or not feed.rules:
+                columns = ", ".join(list(self._columns.get(feed.source, {}).values())[:10])
+                has = f' Source "{feed.source}" has {columns}.' if columns else ""
+                raise InputError(
+                    f"{where}: {lacking or 'one of its sources gives it no channel'}.{has} "
+                    'Name the columns like the channels, or map them with "channels" or "column_pattern".'
+                )
+
+
+def _taking_findings(profile: Profile) -> Profile:
+    """A .drb file names states itself, of any node, so the profile's discretizers have nothing to do."""
+    nodes = profile.network.nodes
+    signals = {
+        name: {"kind": "state", "channel": name, "node": name, "values": list(range(len(node.states)))}
+        for name, node in nodes.items()
+    }
+    channels = {name: {"stale_s": math.inf} for name in (*nodes, "in_service")}
+    return profile_from_document(
+        profile.document | {"signals": signals, "channels": channels, "needs": []}, profile.path
+    )

@@ -1,0 +1,41 @@
+"""What a valid config may still lack on this computer. Nothing is opened or connected to."""
+
+import os
+import shutil
+from collections.abc import Iterator
+
+from edge.config.site import Config
+from edge.core.errors import InputError
+from edge.mqtt.settings import load_password, load_tls
+from edge.storage.reader import Reader
+
+
+def cautions(config: Config) -> Iterator[str]:
+    """Raises InputError for what `edgemon run` would refuse."""
+    if mqtt := config.mqtt:
+        load_tls(mqtt, config.folder)
+        if mqtt.password_credential and "CREDENTIALS_DIRECTORY" not in os.environ:
+            yield f'the credential "{mqtt.password_credential}" can be read only under systemd.'
+        else:
+            load_password(mqtt, config.folder)
+        if mqtt.password_file and (config.folder / mqtt.password_file).stat().st_mode & 0o007:
+            yield f"every user can read {mqtt.password_file}. Run: chmod o-rwx {mqtt.password_file}"
+        if mqtt.protocol == "3.1.1":
+            yield "under MQTT 3.1.1 a broker cannot say that its ACL has refused an event."
+    elif not config.notify:
+        yield "there is no [mqtt] and no [[notify]], so nobody will be told of an alarm."
+    for source in config.sources:
+        if not (config.folder / (source.port or source.path)).exists():
+            yield f"{source.port or source.path} is not there now. The daemon will wait for it."
+    commands = [notify.command for notify in config.notify]
+    for program, *_ in [*commands, config.heartbeat.command] if config.heartbeat else commands:
+        if not shutil.which(config.folder / program if "/" in program else program):
+            yield f'the command "{program}" cannot be run. There is no shell: list each argument by itself.'
+    database = config.paths.database
+    if not os.access(next(folder for folder in database.parents if folder.exists()), os.W_OK):
+        yield f"this user cannot write to {database.parent}. The daemon's user must be able to."
+    if database.exists():
+        try:
+            Reader(database).monitors()
+        except InputError as error:
+            yield str(error)

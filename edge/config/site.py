@@ -1,0 +1,148 @@
+"""A config file, checked as a whole."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from edge.alarms.system import SYSTEM, system_alarms
+from edge.config.monitors import MonitorPlan, MonitorTable, plan_monitors
+from edge.config.paths import ControlSettings, Paths, paths_in
+from edge.config.quiet_hours import QuietHours
+from edge.core.documents import convert, read_toml
+from edge.core.errors import InputError, suggest
+from edge.mqtt.settings import MqttSettings
+from edge.mqtt.topics import check_name
+from edge.notify.program import HeartbeatSettings, NotifySettings
+from edge.profiles.profile import Profile
+from edge.storage.settings import StorageSettings
+from firmware_bridge.settings import SourceSettings
+
+EVERY_MONITOR = "all"
+
+
+class _ConfigFile(msgspec.Struct, forbid_unknown_fields=True):
+    site: str
+    storage: StorageSettings = StorageSettings()
+    control: ControlSettings = ControlSettings()
+    mqtt: MqttSettings | None = None
+    source: tuple[SourceSettings, ...] = ()
+    monitor: tuple[MonitorTable, ...] = ()
+    quiet_hours: tuple[QuietHours, ...] = ()
+    notify: tuple[NotifySettings, ...] = ()
+    heartbeat: HeartbeatSettings | None = None
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    site: str
+    paths: Paths
+    storage: StorageSettings
+    mqtt: MqttSettings | None
+    sources: tuple[SourceSettings, ...]
+    monitors: tuple[MonitorPlan, ...]
+    groups: Mapping[str, tuple[str, ...]]
+    """Their members, `all` included."""
+    quiet_hours: tuple[QuietHours, ...]
+    notify: tuple[NotifySettings, ...]
+    heartbeat: HeartbeatSettings | None
+
+    @property
+    def folder(self) -> Path:
+        return self.path.absolute().parent
+
+    @property
+    def shared_sources(self) -> list[str]:
+        """Those whose death the `system` monitor reports."""
+        return list(dict.fromkeys(f.source for plan in self.monitors for f in plan.feeds if f.shared))
+
+    def members(self, names: Iterable[str]) -> set[str]:
+        """The monitors that these names of monitors and groups stand for."""
+        return {member for name in names for member in self.groups.get(name, (name,))}
+
+    def profiles_on(self, source: str) -> list[Profile]:
+        return [plan.profile for plan in self.monitors if any(feed.source == source for feed in plan.feeds)]
+
+
+def load_config(path: Path) -> Config:
+    return config_from_document(read_toml(path), path)
+
+
+def config_from_document(document: dict[str, Any], path: Path) -> Config:
+    for table in ("source", "monitor", "quiet_hours", "notify"):
+        if isinstance(document.get(table), dict):
+            raise InputError(f"{path}: write [[{table}]] with double brackets: there may be several.")
+    file = convert(document, _ConfigFile, str(path))
+    check_name(file.site, f"{path}: site")
+    if not file.monitor:
+        raise InputError(f"{path}: has no [[monitor]]. `edgemon init PROFILE` writes a config to start from.")
+    for source in file.source:
+        check_name(source.name, f"{path}: source")
+    _refuse_twins((source.name for source in file.source), f"{path}: two sources have the name")
+    _refuse_twins(
+        (source.port for source in file.source if source.port), f"{path}: two sources have the port"
+    )
+    monitors = plan_monitors(file.monitor, {source.name: source for source in file.source}, path)
+    _refuse_twins((plan.name for plan in monitors), f"{path}: two monitors have the name")
+    config = Config(
+        path,
+        file.site,
+        paths_in(document, path),
+        file.storage,
+        file.mqtt,
+        file.source,
+        monitors,
+        _groups(monitors, path),
+        file.quiet_hours,
+        file.notify,
+        file.heartbeat,
+    )
+    _check_references(config)
+    return config
+
+
+def _refuse_twins(names: Iterable[str], complaint: str) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f'{complaint} "{name}". Give each its own.')
+
+
+def _groups(monitors: tuple[MonitorPlan, ...], path: Path) -> dict[str, tuple[str, ...]]:
+    groups: dict[str, list[str]] = {}
+    for plan in monitors:
+        for group in dict.fromkeys((EVERY_MONITOR, *plan.groups)):
+            groups.setdefault(group, []).append(plan.name)
+    for group in groups:
+        check_name(group, f"{path}: group")
+    for name in (SYSTEM, *groups):
+        if name in groups[EVERY_MONITOR] or (name == SYSTEM and name in groups):
+            taken_by = "the daemon's own alarms" if name == SYSTEM else "a group"
+            raise InputError(f'{path}: the name "{name}" is taken by {taken_by}. Choose another.')
+    return {group: tuple(members) for group, members in groups.items()}
+
+
+def _check_references(config: Config) -> None:
+    targets = [*config.groups, *config.groups[EVERY_MONITOR]]
+    alarms = {*system_alarms(config.shared_sources), *(a for p in config.monitors for a in p.profile.alarms)}
+    for table, names, known in (
+        *(("quiet_hours: monitors", period.monitors, targets) for period in config.quiet_hours),
+        *(("notify: monitors", notify.monitors, [SYSTEM, *targets]) for notify in config.notify),
+        *(("notify: alarms", notify.alarms, sorted(alarms)) for notify in config.notify),
+    ):
+        for name in names:
+            if name not in known:
+                raise InputError(f'{config.path}: {table}: "{name}" is not defined. {suggest(name, known)}')
+    for source in config.sources:
+        models = {profile.fingerprint for profile in config.profiles_on(source.name)}
+        if not models:
+            raise InputError(f'{config.path}: no monitor uses source "{source.name}". Add one, or remove it.')
+        if source.format == "drb" and len(models) > 1:
+            raise InputError(
+                f'{config.path}: the monitors of drb source "{source.name}" must share one model.'
+            )
+    if config.paths.database.is_dir() or config.paths.database == config.path.resolve():
+        raise InputError(f'{config.path}: storage: path must name a file of its own, such as "monitor.db".')

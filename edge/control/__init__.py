@@ -1,0 +1,1 @@
+"""The control socket, through which commands and pages reach a running daemon."""

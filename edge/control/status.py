@@ -1,0 +1,79 @@
+"""What a running daemon says about itself: the reply of `edgemon status --json`, and the `health` topic."""
+
+import msgspec
+
+from edge.core.messages import AlarmStatus, Beliefs
+
+
+class AlarmReport(AlarmStatus, frozen=True, kw_only=True):
+    about: str
+    life_safety: bool
+    node: str | None
+    """None for a health alarm, which has no thresholds either."""
+    states: tuple[str, ...]
+    raise_above: float | None
+    clear_below: float | None
+    shelved_for_s: float | None
+    holds: bool
+    """Whether its condition stands, even if shelving or quiet hours keep it from being raised."""
+    raised_ago_s: float | None
+    action: str | None
+
+
+class MonitorReport(msgspec.Struct, frozen=True, kw_only=True):
+    about: str
+    alarms: dict[str, AlarmReport]
+    t: float
+    profile: str | None = None
+    """None for `system`."""
+    sources: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    quiet: bool = False
+    slice_s: float | None = None
+    slice_age_s: float | None = None
+    """Since a slice was last filtered, with or without evidence. None before the first."""
+    has_evidence: bool = False
+    status: dict[str, str | float | None] = {}
+    beliefs: Beliefs = {}
+    forecasts: dict[str, float] = {}
+    counters: dict[str, int] = {}
+
+
+class SourceReport(msgspec.Struct, frozen=True, kw_only=True):
+    format: str
+    location: str
+    live: bool
+    silent_s: float | None
+    """Since its last reading. None before the first."""
+    problem: str | None
+    samples: int
+    """Rows given to its monitors."""
+    counters: dict[str, int]
+
+
+class BrokerReport(msgspec.Struct, frozen=True, kw_only=True):
+    address: str
+    tls: bool
+    connected: bool
+    problem: str | None
+
+
+class Health(msgspec.Struct, frozen=True, kw_only=True):
+    site: str
+    time: str
+    uptime_s: float
+    healthy: bool
+    """Whether every part works. An alarm about the wearer or the plant does not change it."""
+    problems: list[str]
+    outbox: int
+    broker: BrokerReport | None
+    sources: dict[str, SourceReport]
+    t: dict[str, float]
+    """How far each monitor has filtered."""
+    counters: dict[str, dict[str, int]]
+    """By part: monitors (summed), storage, mqtt, commands, clock and local_commands."""
+
+
+class SiteStatus(Health, frozen=True, kw_only=True):
+    monitors: dict[str, MonitorReport]
+    """`system` comes last."""

@@ -1,0 +1,1 @@
+"""What every other package needs: errors, text and TOML, messages, saved state and array types."""

@@ -1,0 +1,108 @@
+"""Text and TOML files that people write, read into typed values with errors that say where."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from edge.core.errors import InputError, suggest
+
+T = TypeVar("T")
+
+MAX_DOCUMENT_BYTES = 32 * 2**20
+_TYPE_WORDS = {
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "str": "text in quotes",
+    "array": "a list in brackets",
+    "object": "a table",
+}
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_DOCUMENT_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+    if len(content) > MAX_DOCUMENT_BYTES:
+        raise InputError(f"{path}: is larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB.")
+    return content
+
+
+def read_text(path: Path) -> str:
+    content = read_bytes(path)
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}.") from None
+    except RecursionError:
+        raise InputError(f"{path}: values are nested too deeply.") from None
+
+
+def convert(data: object, kind: type[T], where: str) -> T:
+    """Check `data` against `kind`, whose structs forbid unknown fields. `where` opens any message."""
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        problem, _, location = str(error).partition(" - at `$")
+        location = location.rstrip("`")
+        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+            problem = f'unknown key "{unknown[1]}". {suggest(unknown[1], _keys_at(kind, location))}'
+        elif missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
+            problem = f'the key "{missing[1]}" is missing.'
+        elif wrong := re.fullmatch(r"Invalid enum value '(.*)'", problem, re.DOTALL):
+            literals = (t for t in _types_at(kind, location) if isinstance(t, inspect.LiteralType))
+            choices = [str(value) for literal in literals for value in literal.values]
+            problem = f'"{wrong[1]}" is not allowed here. {suggest(wrong[1], choices)}'
+        elif problem.startswith("Expected `"):
+            problem = re.sub(r"`([\w |]+)`", lambda types: _in_words(types[1]), problem)
+            problem = f"expected{problem.removeprefix('Expected')}."
+        # People count the tables of an array from 1.
+        place = re.sub(r"\[(\d+)\]", lambda index: f" {int(index[1]) + 1}", location).lstrip(".")
+        raise InputError(": ".join(part for part in (where, place, problem) if part)) from None
+
+
+def _in_words(types: str) -> str:
+    return " or ".join(_TYPE_WORDS.get(name, name) for name in types.removesuffix(" | null").split(" | "))
+
+
+def _keys_at(kind: type, location: str) -> list[str]:
+    structs = (t for t in _types_at(kind, location) if isinstance(t, inspect.StructType))
+    return [field.encode_name for struct in structs for field in struct.fields]
+
+
+def _types_at(kind: type, location: str) -> list[inspect.Type]:
+    """The types that may stand at a msgspec path such as `.source[0].format`."""
+    found = _alternatives(inspect.type_info(kind))
+    for key in re.findall(r"\.(\w+)|\[[^\]]*\]", location):
+        inner: list[inspect.Type] = []
+        for outer in found:
+            if isinstance(outer, inspect.StructType):
+                inner += [field.type for field in outer.fields if field.encode_name == key]
+            elif isinstance(outer, inspect.DictType):
+                inner.append(outer.value_type)
+            elif isinstance(outer, inspect.CollectionType):
+                inner.append(outer.item_type)
+        found = [alternative for t in inner for alternative in _alternatives(t)]
+    return found
+
+
+def _alternatives(info: inspect.Type) -> list[inspect.Type]:
+    if isinstance(info, inspect.Metadata):
+        return _alternatives(info.type)
+    if isinstance(info, inspect.UnionType):
+        return [alternative for member in info.types for alternative in _alternatives(member)]
+    return [info]

@@ -1,0 +1,50 @@
+"""Saved state as bytes: compressed MessagePack, which unlike JSON keeps infinities and NaN."""
+
+import zlib
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from edge.core.errors import InputError
+
+T = TypeVar("T")
+
+MAX_STATE_BYTES = 256 * 2**20
+_ARRAY = 1
+
+
+def pack(value: object) -> msgspec.Raw:
+    """For a part whose type is known only once the rest has been read."""
+    return msgspec.Raw(msgspec.msgpack.encode(value, enc_hook=_encode_numpy))
+
+
+def unpack(data: msgspec.Raw | bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.msgpack.decode(data, type=kind, ext_hook=_decode_array)
+    except (msgspec.DecodeError, ValueError, TypeError) as error:
+        raise InputError(f"not a saved monitor state that this release can read ({error}).") from None
+
+
+def dump(value: object) -> bytes:
+    return zlib.compress(pack(value), level=1)
+
+
+def load(data: bytes, kind: type[T]) -> T:
+    try:
+        return unpack(zlib.decompressobj().decompress(data, MAX_STATE_BYTES), kind)
+    except zlib.error:
+        raise InputError("not a saved monitor state.") from None
+
+
+def _encode_numpy(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return msgspec.msgpack.Ext(
+            _ARRAY, msgspec.msgpack.encode((value.shape, value.astype("<f8").tobytes()))
+        )
+    return value.item()
+
+
+def _decode_array(_code: int, data: memoryview) -> Any:
+    shape, content = msgspec.msgpack.decode(data, type=tuple[tuple[int, ...], bytes])
+    return np.frombuffer(content, "<f8").reshape(shape).copy()

@@ -1,0 +1,131 @@
+"""What the daemon stores and when: events, beliefs, checkpoints, black boxes and the journal."""
+
+import itertools
+import logging
+from collections import deque
+from collections.abc import Mapping, Sequence
+
+from edge.alarms.system import SYSTEM
+from edge.core.errors import InputError
+from edge.core.messages import Event
+from edge.daemon import clocks
+from edge.daemon.black_box import Recorder
+from edge.daemon.site import Member, Site
+from edge.monitor.monitor import Output, Slice
+from edge.storage.records import BELIEF_HEARTBEAT_S, BeliefRow, Checkpoint, Note
+from edge.storage.writer import Writer
+
+log = logging.getLogger(__name__)
+
+BELIEF_CHANGE = 0.05
+CHECKPOINT_S = 30.0
+RECORDERS_PER_TICK = 25
+
+
+class SiteRecorder:
+    def __init__(
+        self, site: Site, writer: Writer, saved: Mapping[str, Checkpoint], monotonic_s: float
+    ) -> None:
+        """Restores the site from `saved`."""
+        self._site, self._writer = site, writer
+        self.wall_clock = clocks.WallClockWatch()
+        self._restore(saved)
+        self._recorders = {name: Recorder(monitor) for name, monitor in site.monitors.items()}
+        self._recording: dict[str, Recorder] = {}
+        self._logged: dict[str, Slice] = {}
+        self._forecasts: dict[str, dict[str, float]] = {}
+        # Spread out, so that a plant's checkpoints never hold up the loop all at once.
+        step_s = CHECKPOINT_S / len(site.members)
+        self._rota = deque(
+            (monotonic_s + n * step_s, member) for n, member in enumerate(site.members.values())
+        )
+
+    def note(self, kind: str, monitor: str, message: str, soon: bool = False) -> None:
+        self._writer.log(Note(clocks.now_label(), kind, monitor, message), soon)
+
+    def commit(self, monitor: str, events: Sequence[Event]) -> None:
+        self._writer.commit_events(events, self._checkpoint(self._site.members[monitor]))
+
+    def restart_recorder(self, monitor: str) -> None:
+        if monitor in self._recorders:
+            self._recorders[monitor].restart()
+
+    def record(self, monitor: str, output: Output) -> None:
+        if (recorder := self._recorders.get(monitor)) is None:
+            return
+        recorder.record(output)
+        if recorder.has_open_boxes:
+            self._recording[monitor] = recorder
+        for piece in output.slices:
+            if is_news(piece, self._logged.get(monitor)):
+                first = not self._logged  # Whoever has just set it up looks for beliefs at once.
+                self._logged[monitor] = piece
+                self._forecasts.pop(monitor, None)
+                row = BeliefRow(monitor, clocks.now_label(), piece.t, piece.beliefs, piece.status)
+                self._writer.log(row, soon=first)
+
+    def forecasts(self, monitor: str) -> dict[str, float]:
+        """They cost many slices' work, so they are worked out again only after beliefs have been logged."""
+        if monitor not in self._forecasts:
+            self._forecasts[monitor] = self._site.monitors[monitor].forecasts()
+        return self._forecasts[monitor]
+
+    def tick(self, monotonic_s: float) -> None:
+        if jump_s := self.wall_clock.jump_s():
+            self.note("clock", SYSTEM, f"the wall clock jumped by {jump_s:+.0f} s")
+        while self._rota[0][0] <= monotonic_s:
+            member = self._rota.popleft()[1]
+            self._rota.append((monotonic_s + CHECKPOINT_S, member))
+            self._writer.log(self._checkpoint(member))
+        for name in list(itertools.islice(self._recording, RECORDERS_PER_TICK)):
+            recorder = self._recording.pop(name)
+            for box in recorder.boxes():
+                self._writer.log(box, soon=True)
+            if recorder.has_open_boxes:
+                self._recording[name] = recorder
+
+    def close(self) -> None:
+        for member in self._site.members.values():
+            self._writer.log(self._checkpoint(member))
+        for recorder in self._recording.values():
+            for box in recorder.boxes(closing=True):
+                self._writer.log(box)
+        self.note("stop", SYSTEM, "stopped")
+
+    def _checkpoint(self, member: Member) -> Checkpoint:
+        return Checkpoint(member.name, clocks.stamp(), member.save(open_slice=False), member.alarms.status())
+
+    def _restore(self, saved: Mapping[str, Checkpoint]) -> None:
+        self.note("start", SYSTEM, "started")
+        now = clocks.stamp()
+        for name, member in self._site.members.items():
+            if (checkpoint := saved.get(name)) is None:
+                continue
+            gap_s = clocks.seconds_between(checkpoint.stamp, now)
+            gap = "unknown length, as no clock can be trusted" if gap_s is None else f"{gap_s:.1f} s"
+            try:
+                restored = member.restore(checkpoint.state, gap_s or 0.0)
+                fresh = None if restored else "the model has changed, so beliefs and calibration start afresh"
+            except InputError as error:
+                fresh = f"starts afresh: {error}"
+            self.note("gap", name, f"a gap of {gap}")
+            if fresh:
+                self.note("fresh", name, fresh)
+                log.warning("%s: %s", name, fresh)
+            elif name == SYSTEM:
+                log.info("restored after a gap of %s", gap)
+
+
+def is_news(piece: Slice, logged: Slice | None) -> bool:
+    if logged is None or piece.t - logged.t >= BELIEF_HEARTBEAT_S:
+        return True
+    for node, belief in piece.beliefs.items():
+        for probability, before in zip(belief.values(), logged.beliefs[node].values(), strict=True):
+            if abs(probability - before) >= BELIEF_CHANGE:
+                return True
+    return piece.status != logged.status and words(piece) != words(logged)
+
+
+def words(piece: Slice) -> dict[str, str]:
+    """Its status without the measures, which change all the time."""
+    return {key: value for key, value in piece.status.items() if isinstance(value, str)}

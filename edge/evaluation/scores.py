@@ -1,0 +1,104 @@
+"""The outcomes of many recordings, summed up. These shapes are the output of `edgemon evaluate --json`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from edge.evaluation.rates import Rate, per_hour, proportion
+from edge.evaluation.trials import Outcome, RowCounts, Verdict
+
+
+class Delay(msgspec.Struct, frozen=True):
+    median: float
+    p95: float
+    max: float
+
+
+class RowScores(msgspec.Struct, frozen=True):
+    f1: float | None
+    false_alarm_rate: float | None
+    missed_alarm_rate: float | None
+    hits: int
+    misses: int
+    false_alarms: int
+    quiet: int
+
+
+class Scores(msgspec.Struct, frozen=True):
+    """A score that nothing in the index can measure is None."""
+
+    recordings: int
+    sensitivity: Rate | None
+    specificity: Rate | None
+    false_alarms_per_hour: Rate | None
+    delay_s: Delay | None
+    rows: RowScores | None
+
+
+class Mistake(msgspec.Struct, frozen=True):
+    file: str
+    subject: str
+    activity: str
+    peak_probability: float
+    other_alarms: tuple[str, ...]
+
+
+class Evaluation(Scores, frozen=True):
+    subjects: int
+    activities: dict[str, Scores]
+    thresholds: dict[float, Scores]
+    missed: list[Mistake]
+    false_alarms: list[Mistake]
+    other_alarms: dict[str, int]
+    """In how many recordings each alarm that is not scored was raised."""
+
+
+def report(outcomes: Sequence[Outcome]) -> Evaluation:
+    activities: dict[str, list[Outcome]] = {}
+    for outcome in sorted(outcomes, key=lambda outcome: outcome.trial.activity):
+        activities.setdefault(outcome.trial.activity, []).append(outcome)
+    return Evaluation(
+        **msgspec.structs.asdict(_scores(outcomes)),
+        subjects=len({outcome.trial.subject for outcome in outcomes}),
+        activities={activity: _scores(group) for activity, group in activities.items()},
+        thresholds={threshold: _scores(outcomes, threshold) for threshold in outcomes[0].by_threshold},
+        missed=[_mistake(o) for o in outcomes if not o.trial.is_normal and not o.verdict.caught],
+        false_alarms=[_mistake(o) for o in outcomes if o.verdict.false_alarms],
+        other_alarms=dict(Counter(alarm for outcome in outcomes for alarm in outcome.other_alarms)),
+    )
+
+
+def _scores(outcomes: Sequence[Outcome], threshold: float | None = None) -> Scores:
+    verdicts = [o.verdict if threshold is None else o.by_threshold[threshold] for o in outcomes]
+    normal = [v for v, o in zip(verdicts, outcomes, strict=True) if o.trial.is_normal]
+    delays = [verdict.delay_s for verdict in verdicts if verdict.delay_s is not None]
+    return Scores(
+        len(outcomes),
+        proportion(sum(verdict.caught for verdict in verdicts), len(verdicts) - len(normal)),
+        proportion(sum(not verdict.false_alarms for verdict in normal), len(normal)),
+        per_hour(sum(v.false_alarms for v in verdicts), sum(o.normal_s for o in outcomes) / 3600),
+        Delay(*np.percentile(delays, [50, 95, 100]).round(6).tolist()) if delays else None,
+        _row_scores(verdicts),
+    )
+
+
+def _row_scores(verdicts: Sequence[Verdict]) -> RowScores | None:
+    def share(part: float, rest: float) -> float | None:
+        return part / (part + rest) if part + rest else None
+
+    pooled = RowCounts(*map(sum, zip(*(verdict.rows for verdict in verdicts), strict=True)))
+    if not any(pooled):
+        return None
+    return RowScores(
+        share(pooled.hits, (pooled.misses + pooled.false_alarms) / 2),
+        share(pooled.false_alarms, pooled.quiet),
+        share(pooled.misses, pooled.hits),
+        *pooled,
+    )
+
+
+def _mistake(outcome: Outcome) -> Mistake:
+    trial = outcome.trial
+    return Mistake(trial.file, trial.subject, trial.activity, outcome.peak_probability, outcome.other_alarms)

@@ -1,0 +1,1 @@
+"""Samples to beliefs and alarm events, with no I/O and no clock."""

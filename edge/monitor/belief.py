@@ -1,0 +1,89 @@
+"""One monitor's belief, and what is read from it: alarm probabilities, their grounds, and forecasts."""
+
+from collections.abc import Sequence, Set
+
+import msgspec
+
+from edge.alarms.board import Grounds
+from edge.alarms.explanation import EvidenceHistory, Stretch, explain
+from edge.inference.filter import FilterState, ImpossibleEvidence
+from edge.model.network import Evidence
+from edge.profiles.profile import Profile
+
+MAX_SLICES_TO_ALARM_STATE = 20
+"""A model may need several steps to get there from its initial state."""
+
+
+class BeliefState(msgspec.Struct):
+    belief: FilterState
+    trail: list[Stretch]
+
+
+class Belief:
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self._filter = profile.prior.fork()
+        self._alarms = {name: (spec.node, spec.states) for name, spec in profile.alarms.items() if spec.node}
+        explain_s = max((profile.alarms[name].explain_s for name in self._alarms), default=0.0)
+        self._trail = EvidenceHistory(1 + int(explain_s / profile.slice_s))
+        self._publish()
+
+    def step(self, evidence: Evidence) -> None:
+        """Raises `ImpossibleEvidence`, and then has not moved."""
+        trail = self._trail.begin_slice(self._filter)
+        self._filter.step(evidence)
+        trail.append(dict(evidence))
+        self._publish()
+
+    def skip(self, slices: int) -> None:
+        if slices:
+            self._filter.skip(slices)
+            self._trail.stretches = []
+            self._publish()
+
+    def assume(self, alarms: Set[str]) -> None:
+        """Take it as seen that these alarms' conditions hold."""
+        nodes = self._profile.network.nodes
+        evidence = {
+            node: [float(state in states) for state in nodes[node].states]
+            for name, (node, states) in self._alarms.items()
+            if name in alarms
+        }
+        for _ in range(MAX_SLICES_TO_ALARM_STATE if evidence else 0):
+            try:
+                self._filter.step(evidence)
+                break
+            except ImpossibleEvidence:
+                self._filter.step({})
+        self._publish()
+
+    def probabilities(self) -> dict[str, float]:
+        return {name: _chance(self.beliefs[node], states) for name, (node, states) in self._alarms.items()}
+
+    def grounds(self, alarm: str) -> Grounds:
+        profile = self._profile
+        because = explain(self._trail, self._filter, profile.network, *self._alarms[alarm], profile.words)
+        return Grounds(because, profile.advice[alarm](self._filter) if alarm in profile.advice else None)
+
+    def forecasts(self) -> dict[str, float]:
+        chances = {}
+        for name, spec in self._profile.forecasts.items():
+            ahead = self._filter.fork()
+            ahead.skip(round(spec.horizon_s / self._profile.slice_s))
+            chances[name] = _chance(ahead.belief(spec.node), spec.states)
+        return chances
+
+    def save(self) -> BeliefState:
+        return BeliefState(self._filter.save(), self._trail.stretches)
+
+    def restore(self, state: BeliefState) -> None:
+        self._filter.restore(state.belief)
+        self._trail.stretches = state.trail
+        self._publish()
+
+    def _publish(self) -> None:
+        self.beliefs = self._filter.beliefs(self._profile.publish)
+
+
+def _chance(belief: dict[str, float], states: Sequence[str]) -> float:
+    return min(1.0, sum(belief[state] for state in states))

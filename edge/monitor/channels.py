@@ -1,0 +1,83 @@
+"""From a source's columns to a profile's channels."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from edge.core.arrays import FloatArray
+from firmware_bridge.samples import Samples
+
+# A sum with a part missing would pass for a light load, so any missing column means no reading.
+_COMBINE: Mapping[str, Callable[..., FloatArray]] = {
+    "sum": np.sum,
+    "mean": np.mean,
+    "max": np.max,
+    "min": np.min,
+}
+
+
+@dataclass(frozen=True)
+class ChannelRule:
+    """channel = combine(columns) * scale + offset"""
+
+    columns: tuple[str, ...]
+    scale: float = 1.0
+    offset: float = 0.0
+    combine: Literal["sum", "mean", "max", "min"] = "sum"
+
+
+class ChannelMap:
+    def __init__(self, rules: Mapping[str, ChannelRule]) -> None:
+        self._rules = rules
+        self._columns: tuple[str, ...] | None = None
+        self.channels: tuple[str, ...] = ()
+        """The channels that the source's latest columns provide."""
+
+    def apply(self, samples: Samples) -> Samples:
+        if samples.channels != self._columns:
+            self._locate(samples.channels)
+        values = samples.values.take(self._first, axis=1)
+        for index, rule, positions in self._computed:
+            with np.errstate(all="ignore"):
+                combined = _COMBINE[rule.combine](samples.values[:, positions], axis=1)
+                values[:, index] = combined * rule.scale + rule.offset
+        return Samples(samples.t, self.channels, values)
+
+    def _locate(self, columns: tuple[str, ...]) -> None:
+        position = {_folded(column): index for index, column in enumerate(columns)}
+        found = [
+            (channel, rule, [position[_folded(column)] for column in rule.columns])
+            for channel, rule in self._rules.items()
+            if all(_folded(column) in position for column in rule.columns)
+        ]
+        self._columns = columns
+        self.channels = tuple(channel for channel, _, _ in found)
+        self._first = np.array([positions[0] for _, _, positions in found], dtype=np.intp)
+        self._computed = [
+            (index, rule, positions)
+            for index, (_, rule, positions) in enumerate(found)
+            if (len(positions), rule.scale, rule.offset) != (1, 1.0, 0.0)
+        ]
+
+
+def _folded(column: str) -> str:
+    return column.strip().casefold()
+
+
+def merged(parts: Sequence[Samples]) -> Samples:
+    """All the rows in order of time, with NaN where a part lacks a channel."""
+    if len(parts) == 1:
+        return parts[0]
+    if not parts:
+        return Samples(np.empty(0), (), np.empty((0, 0)))
+    channels = tuple(dict.fromkeys(channel for part in parts for channel in part.channels))
+    t = np.concatenate([part.t for part in parts])
+    values = np.full((len(t), len(channels)), np.nan)
+    row = 0
+    for part in parts:
+        values[row : row + len(part), [channels.index(channel) for channel in part.channels]] = part.values
+        row += len(part)
+    order = t.argsort(kind="stable")
+    return Samples(t[order], channels, values[order])

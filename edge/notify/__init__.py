@@ -1,0 +1,1 @@
+"""Telling people and local programs of events."""

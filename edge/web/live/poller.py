@@ -1,0 +1,115 @@
+"""Looking at the daemon for any number of browsers, at a pace that costs its loop little."""
+
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge.control.client import DaemonUnreachable, fetch_status
+from edge.control.status import SiteStatus
+from edge.core.arrays import FloatArray
+from edge.web.live.beliefs import Series
+from edge.web.live.verdicts import blindness
+
+PATIENCE_S = 2.0
+TRAIL_S = 300.0
+_WATCHED_PAUSE_S = (0.4, 1.0)
+"""Between these, ten times as long as the last look took."""
+_UNWATCHED_PAUSE_S = (1.0, 30.0)
+"""Between these, a hundred times as long. Such looks only keep up the curves."""
+
+
+@dataclass(frozen=True)
+class Look:
+    monotonic_s: float
+    """When it ended."""
+    took_s: float
+    report: SiteStatus | None
+    problem: str | None = None
+
+    def is_due(self, times: float, pause_s: tuple[float, float]) -> bool:
+        wanted_s = times * self.took_s if self.report else 0.0
+        return time.monotonic() - self.monotonic_s >= min(max(wanted_s, pause_s[0]), pause_s[1])
+
+
+class StatusPoller:
+    def __init__(self, socket_path: Path) -> None:
+        self.last_report: SiteStatus | None = None
+        """However old. Only what a config fixes may be taken from it."""
+        self._socket_path = socket_path
+        self._asking = threading.Lock()
+        self._look: Look | None = None
+        self._trail = RecentBeliefs()
+
+    def look(self) -> Look:
+        return self._look_if_due(10, _WATCHED_PAUSE_S)
+
+    def forget(self) -> None:
+        """After a command, so that the next look shows what it did."""
+        with self._asking:
+            self._look = None
+
+    def keep_looking(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            self._look_if_due(100, _UNWATCHED_PAUSE_S)
+            stop.wait(0.25)
+
+    def recent(self, monitor: str) -> Series:
+        """Its times are seconds from now."""
+        return self._trail.series(monitor, time.monotonic())
+
+    def _look_if_due(self, times: float, pause_s: tuple[float, float]) -> Look:
+        with self._asking:
+            if self._look is None or self._look.is_due(times, pause_s):
+                began_s, report, problem = time.monotonic(), None, None
+                try:
+                    self.last_report = report = fetch_status(self._socket_path, PATIENCE_S)
+                except DaemonUnreachable as error:
+                    problem = str(error)
+                ended_s = time.monotonic()
+                self._look = Look(ended_s, ended_s - began_s, report, problem)
+                self._trail.add(ended_s, report)
+            return self._look
+
+
+class RecentBeliefs:
+    """The last minutes of beliefs, which reach the database only once a minute. NaN is a gap."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._rows: deque[tuple[float, FloatArray]] = deque()
+        self._columns: dict[str, dict[tuple[str, str], int]] = {}
+        """By monitor, then by node and state."""
+        self._width = 0
+
+    def add(self, monotonic_s: float, report: SiteStatus | None) -> None:
+        with self._lock:
+            known = {
+                self._column(name, node, state): probability
+                for name, monitor in (report.monitors.items() if report else ())
+                if report and not blindness(monitor, report.sources)
+                for node, belief in monitor.beliefs.items()
+                for state, probability in belief.items()
+            }
+            row = np.full(self._width, np.nan)
+            row[list(known)] = list(known.values())
+            self._rows.append((monotonic_s, row))
+            while self._rows[0][0] < monotonic_s - TRAIL_S:
+                self._rows.popleft()
+
+    def series(self, monitor: str, monotonic_s: float) -> Series:
+        with self._lock:
+            rows = [(then_s, row) for then_s, row in self._rows if then_s >= monotonic_s - TRAIL_S]
+            series = Series(np.array([then_s - monotonic_s for then_s, _ in rows]), {})
+            for (node, state), column in self._columns.get(monitor, {}).items():
+                values = [row[column] if column < len(row) else np.nan for _, row in rows]
+                series.beliefs.setdefault(node, {})[state] = np.array(values)
+        return series
+
+    def _column(self, monitor: str, node: str, state: str) -> int:
+        column = self._columns.setdefault(monitor, {}).setdefault((node, state), self._width)
+        self._width = max(self._width, column + 1)
+        return column

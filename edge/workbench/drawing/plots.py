@@ -1,0 +1,205 @@
+"""Curves over time, as a picture or as a Gnuplot script with its table. Names are never read as markup."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.core.arrays import FloatArray
+from edge.core.errors import InputError, require_extra
+
+MAX_PANELS = 40
+_PANEL_HEIGHT_INCHES = 2.2
+_WIDTH_INCHES = 10
+_LEGEND_ROWS = 8
+_TABLE_HEADING = "# edgemon plot table"
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    curves: Mapping[str, FloatArray]
+    """A value for each x. NaN leaves a gap."""
+    limits: tuple[float, float] | None = (0.0, 1.0)
+    levels: Mapping[str, float] = field(default_factory=dict)
+    """Labelled horizontal lines, such as thresholds."""
+
+
+class Mark(NamedTuple):
+    """A labelled vertical line through all panels."""
+
+    x: float
+    label: str
+
+
+def check_plot_path(path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".svg", ".plt"):
+        raise InputError(f"{path}: a plot is written as .png, .svg or .plt (Gnuplot).")
+    if path.suffix.lower() != ".plt":
+        require_extra("workbench", "matplotlib")
+    elif (table := path.with_suffix(".dat")).exists():
+        with table.open("rb") as file:
+            if file.read(len(_TABLE_HEADING)) != _TABLE_HEADING.encode():
+                raise InputError(
+                    f"{table}: the plot's table would replace this file. Name the plot otherwise."
+                )
+
+
+def save_plot(
+    path: Path,
+    x: FloatArray,
+    panels: Sequence[Panel],
+    x_label: str = "slice",
+    title: str = "",
+    marks: Sequence[Mark] = (),
+    clock: bool = False,
+) -> list[Path]:
+    """Returns the files written. With `clock`, x is in seconds since 1970, in the time zone to be shown."""
+    check_plot_path(path)
+    if not 1 <= len(panels) <= MAX_PANELS:
+        raise InputError(
+            f"{path}: a plot holds 1 to {MAX_PANELS} panels, not {len(panels)}. Choose the nodes."
+        )
+    if path.suffix.lower() != ".plt":
+        _save_picture(path, x, panels, x_label, title, marks, clock)
+        return [path]
+    table = path.with_suffix(".dat")
+    names = [x_label, *(f"{panel.title}={name}" for panel in panels for name in panel.curves)]
+    columns = [x, *(curve for panel in panels for curve in panel.curves.values())]
+    with table.open("w", encoding="utf-8") as file:
+        file.write(f"{_TABLE_HEADING}\n# " + "\t".join(map(_one_line, names)) + "\n")
+        np.savetxt(file, np.column_stack(columns), fmt="%.15g", delimiter="\t")
+    path.write_text(_gnuplot_script(table.name, x, panels, x_label, title, marks, clock), encoding="utf-8")
+    return [path, table]
+
+
+def _padded(limits: tuple[float, float]) -> tuple[float, float]:
+    """A curve at a limit must not hide under the frame."""
+    margin = 0.04 * (limits[1] - limits[0])
+    return limits[0] - margin, limits[1] + margin
+
+
+def _save_picture(
+    path: Path,
+    x: FloatArray,
+    panels: Sequence[Panel],
+    x_label: str,
+    title: str,
+    marks: Sequence[Mark],
+    clock: bool,
+) -> None:
+    import matplotlib
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    if clock:  # matplotlib counts days.
+        x, marks = x / 86_400, [Mark(mark.x / 86_400, mark.label) for mark in marks]
+    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}):
+        size = (_WIDTH_INCHES, _PANEL_HEIGHT_INCHES * len(panels) + 0.6)
+        figure = Figure(figsize=size, layout="constrained")
+        for axes, panel in zip(
+            figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0], panels, strict=True
+        ):
+            lines = [
+                axes.plot(x, curve, ("-", "--", ":")[index // 10 % 3], marker="." if len(x) <= 50 else "")[0]
+                for index, curve in enumerate(panel.curves.values())
+            ]
+            labels = [_one_line(name) for name in panel.curves]
+            columns = max(math.ceil(len(labels) / _LEGEND_ROWS), 1)
+            axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, ncols=columns)
+            axes.set_title(_one_line(panel.title), loc="left")
+            axes.grid(alpha=0.3)
+            if panel.limits:
+                axes.set_ylim(_padded(panel.limits))
+            for label, level in panel.levels.items():
+                axes.axhline(level, color="grey", linestyle="--", linewidth=0.8)
+                axes.text(0.005, level, _one_line(label), transform=axes.get_yaxis_transform(), va="top")
+            for mark in marks:
+                axes.axvline(mark.x, color="black", linewidth=0.8)
+        top, bottom = figure.axes[0], figure.axes[-1]
+        for mark in marks:
+            top.annotate(
+                _one_line(mark.label),
+                (mark.x, 0.5),
+                xycoords=top.get_xaxis_transform(),
+                xytext=(3, 0),  # To the right, clear of the curve that led to it.
+                textcoords="offset points",
+                rotation=90,
+                va="center",
+            )
+        bottom.set_xlabel(_one_line(x_label))
+        if clock:
+            bottom.xaxis.set_major_locator(dates := AutoDateLocator())  # type: ignore[no-untyped-call]
+            bottom.xaxis.set_major_formatter(ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
+        else:
+            bottom.xaxis.set_major_locator(MaxNLocator(integer=not (x % 1).any(), steps=[1, 2, 5, 10]))
+        if title:
+            figure.suptitle(_one_line(title))
+        figure.savefig(path, dpi=110)
+
+
+def _gnuplot_script(
+    table_name: str,
+    x: FloatArray,
+    panels: Sequence[Panel],
+    x_label: str,
+    title: str,
+    marks: Sequence[Mark],
+    clock: bool,
+) -> str:
+    lines = [
+        "# Run with: gnuplot -persist FILE.plt. The table is looked for beside this script.",
+        'folder = exists("ARG0") ? ARG0 : ""',
+        'while (folder ne "" && folder[strlen(folder):] ne "/") { folder = folder[:strlen(folder) - 1] }',
+        # The ./ keeps a name that starts with < from being run as a command.
+        f'table = (folder[1:1] eq "/" ? "" : "./").folder.{_gnuplot_text(table_name)}',
+        # Without a display it would draw nothing.
+        f'if (GPVAL_TERM eq "unknown") {{ set terminal dumb size 120, {20 * len(panels)} }}',
+        "set encoding utf8",
+        "set termoption noenhanced",
+        "set key outside right top",
+        "set grid",
+        *([r'set xtics time format "%H:%M:%S\n%Y-%m-%d" font ",8"'] if clock else []),
+        "set lmargin at screen 0.08",
+        "set rmargin at screen 0.78",
+        f"set xlabel {_gnuplot_text(x_label)}",
+        f"set xrange [{x.min():.15g}:{x.max() if x.max() > x.min() else x.min() + 1:.15g}]" if len(x) else "",
+        *(f"set arrow from {mark.x:.15g}, graph 0 to {mark.x:.15g}, graph 1 nohead" for mark in marks),
+        *(
+            f"set label {_gnuplot_text(m.label)} at {m.x:.15g}, graph 0.5 center rotate offset 1, 0"
+            for m in marks
+        ),
+        f"set multiplot layout {len(panels)}, 1" + (f" title {_gnuplot_text(title)}" if title else ""),
+    ]
+    column = 1
+    for panel in panels:
+        curves = [
+            f"table using 1:{column + offset} with lines linewidth 2 title {_gnuplot_text(name)}"
+            for offset, name in enumerate(panel.curves, start=1)
+        ]
+        curves += [
+            f"{level:.15g} dashtype 2 title {_gnuplot_text(name)}" for name, level in panel.levels.items()
+        ]
+        column += len(panel.curves)
+        limits = "{:g}:{:g}".format(*_padded(panel.limits)) if panel.limits else "*:*"
+        lines += [f"set title {_gnuplot_text(panel.title)}", f"set yrange [{limits}]"]
+        lines += ["plot " + ", \\\n     ".join(curves), "unset label"]
+    return "\n".join([*lines, "unset multiplot", ""])
+
+
+def _gnuplot_text(text: str) -> str:
+    """Octal escapes leave Gnuplot no quote, backquoted command or @macro to act on.
+
+    Each ends its string, which is then joined to the next: Gnuplot would take a digit after it for a fourth.
+    """
+    escaped = re.sub(r"""[\\"'`@#]""", lambda found: f'\\{ord(found[0]):03o}"."', _one_line(text))
+    return f'"{escaped}"'
+
+
+def _one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

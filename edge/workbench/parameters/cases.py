@@ -1,0 +1,98 @@
+"""A recording as evidence to learn from: what the discretizers found, and what its labels rule out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.core.arrays import FloatArray
+from edge.evaluation.index import Trial
+from edge.evaluation.labels import Constraints, Possible, labels_of, scored_alarms
+from edge.model.network import Evidence, Finding
+from edge.profiles.profile import Profile
+from edge.recordings.cells import fold
+from edge.recordings.columns import Columns
+from edge.recordings.reader import Recording
+from edge.recordings.replay import observed_nodes, replay
+
+
+@dataclass(frozen=True)
+class Case:
+    trial: Trial
+    evidence: list[Evidence]
+    """One entry per slice."""
+
+
+def read_case(profile: Profile, trial: Trial, columns: Columns) -> Case:
+    found = [
+        (piece.t, piece.evidence) for out in replay(profile, trial.path, columns) for piece in out.slices
+    ]
+    ends_s = np.array([end_s for end_s, _ in found])
+    trial.check_span(ends_s[0] - profile.slice_s, ends_s[-1])
+    allowed_in: list[dict[str, list[float]]] = [{} for _ in found]
+    for constraints in _constraints(profile, trial):
+        for slices, possible in _spans(constraints, trial, ends_s, profile.slice_s):
+            for node, states in possible.items():
+                allowed = [float(state in states) for state in profile.network.nodes[node].states]
+                for index in slices:
+                    earlier = allowed_in[index].get(node, allowed)
+                    allowed_in[index][node] = list(map(min, earlier, allowed))
+    labelled: list[dict[str, Finding]] = [dict(allowed) for allowed in allowed_in]
+    for index, node, state in _column_labels(profile, trial, columns, ends_s):
+        labelled[index][node] = state
+    return Case(
+        trial, [{**labels, **evidence} for labels, (_, evidence) in zip(labelled, found, strict=True)]
+    )
+
+
+def _constraints(profile: Profile, trial: Trial) -> list[Constraints]:
+    given = labels_of(profile).index
+    by_activity = [given[trial.activity]] if trial.activity in given.keys() - {trial.label} else []
+    return [given.get(trial.label) or _implied(profile, trial), *by_activity]
+
+
+def _implied(profile: Profile, trial: Trial) -> Constraints:
+    """What a label says when the profile does not spell it out: the alarm's states hold, or do not."""
+    specs = [profile.alarms[name] for name in scored_alarms(profile)]
+    healthy: Possible = {}
+    for spec in specs:
+        if spec.node:
+            states = healthy.get(spec.node, profile.network.nodes[spec.node].states)
+            healthy[spec.node] = tuple(state for state in states if state not in spec.states)
+    if trial.is_normal:
+        return Constraints(throughout=healthy)
+    # Among several alarms, the label does not say whose fault it was.
+    faulty = {spec.node: spec.states for spec in specs if spec.node and len(specs) == 1}
+    if trial.fault_start_s is None:
+        return Constraints(last=faulty)
+    return Constraints(before=healthy, during=faulty)
+
+
+def _spans(
+    constraints: Constraints, trial: Trial, ends_s: FloatArray, slice_s: float
+) -> Iterator[tuple[Iterable[int], Possible]]:
+    """A slice in which the fault starts or ends is left free."""
+    every = range(len(ends_s))
+    yield every, constraints.throughout
+    yield every[:1], constraints.first
+    yield every[-1:], constraints.last
+    if (start_s := trial.fault_start_s) is not None:
+        yield every[: ends_s.searchsorted(start_s, "right")], constraints.before
+        inside = slice(
+            ends_s.searchsorted(start_s + slice_s), ends_s.searchsorted(trial.fault_end_s, "right")
+        )
+        yield every[inside], constraints.during
+
+
+def _column_labels(
+    profile: Profile, trial: Trial, columns: Columns, ends_s: FloatArray
+) -> Iterator[tuple[int, str, str]]:
+    """Slice, node and state of each filled cell in a column that is named as a hidden node."""
+    taken = {fold(name) for name in (*profile.channels, *columns.names.values(), *observed_nodes(profile))}
+    states = {name: node.states for name, node in profile.network.nodes.items() if fold(name) not in taken}
+    recording = Recording(trial.path, list(states), columns, states=states)
+    for samples in recording if recording.channels else ():
+        slices = ends_s.searchsorted(samples.t + 1e-6, "right").clip(max=len(ends_s) - 1)
+        for row, column in np.argwhere(~np.isnan(samples.values)):
+            node = samples.channels[column]
+            yield int(slices[row]), node, states[node][int(samples.values[row, column])]

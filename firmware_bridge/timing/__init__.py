@@ -1,0 +1,1 @@
+"""Device clocks and their pace."""

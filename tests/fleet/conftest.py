@@ -1,3 +1,0 @@
-from tests.daemon.conftest import broker, gauge
-
-__all__ = ["broker", "gauge"]
