@@ -33,11 +33,11 @@ class _DensePart(NamedTuple):
 class DenseStep:
     def __init__(self, stage: Stage, parts: list[_DensePart]) -> None:
         self._parts, self._codes, self._no_rows = parts, stage.codes, stage.no_rows
-        self.paths: dict[str, list[tuple[str, int]]] = {}
+        self.places: dict[str, list[tuple[str, int]]] = {}
         """For each carried node, its states and where their weights lie."""
         places = itertools.count()
         for name in (name for part in stage.parts for name in part.variables.before):
-            self.paths[name] = [(state, next(places)) for state in stage.nodes[name].states]
+            self.places[name] = [(state, next(places)) for state in stage.nodes[name].states]
 
     def advance(self, before: list[Weights], evidence: Evidence) -> tuple[list[Weights], list[float]] | None:
         """The new weights, and their sums for each state of each carried node."""
