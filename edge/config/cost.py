@@ -48,7 +48,6 @@ def _median_s(steps: Iterator[Callable[[], object]]) -> float:
 
 def _filter_steps(profile: Profile, random: np.random.Generator) -> Iterator[Callable[[], object]]:
     running = profile.prior.fork()
-    observed = list({node: None for signal in profile.signals.values() for node in signal.nodes()})
     evidence: Evidence = {}
 
     def step() -> None:
@@ -61,7 +60,7 @@ def _filter_steps(profile: Profile, random: np.random.Generator) -> Iterator[Cal
         ahead.step({})
         evidence = {
             node: str(random.choice(list(belief), p=list(belief.values())))
-            for node, belief in ahead.beliefs(observed).items()
+            for node, belief in ahead.beliefs(profile.observed_nodes).items()
         }
         yield step
 

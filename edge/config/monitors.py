@@ -49,6 +49,7 @@ class MonitorTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     slice_s: float | None = None
     alarms: dict[str, Any] = {}
     signals: dict[str, Any] = {}
+    observations: dict[str, Any] = {}
     forecasts: dict[str, Any] = {}
     limits: dict[str, Any] = {}
 
@@ -72,7 +73,12 @@ class MonitorTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def overrides(self) -> dict[str, Any]:
-        tables = {"alarms": self.alarms, "signals": self.signals, "forecasts": self.forecasts}
+        tables = {
+            "alarms": self.alarms,
+            "signals": self.signals,
+            "observations": self.observations,
+            "forecasts": self.forecasts,
+        }
         changes = tables | {"channels": self.limits, "slice_s": self.slice_s}
         return {key: value for key, value in changes.items() if value not in (None, {})}
 
@@ -86,9 +92,12 @@ class MonitorPlan:
 
 
 def plan_monitors(
-    tables: Sequence[MonitorTable], sources: Mapping[str, SourceSettings], config_path: Path
+    tables: Sequence[MonitorTable],
+    sources: Mapping[str, SourceSettings],
+    config_path: Path,
+    packages: Sequence[str],
 ) -> tuple[MonitorPlan, ...]:
-    planner = _Planner(sources, config_path)
+    planner = _Planner(sources, config_path, packages)
     plans: list[MonitorPlan] = []
     for table in tables:
         for unit in unit_numbers(table.units) if table.units else (None,):
@@ -105,8 +114,10 @@ def plan_monitors(
 
 
 class _Planner:
-    def __init__(self, sources: Mapping[str, SourceSettings], config_path: Path) -> None:
-        self._sources, self._config_path = sources, config_path
+    def __init__(
+        self, sources: Mapping[str, SourceSettings], config_path: Path, packages: Sequence[str]
+    ) -> None:
+        self._sources, self._config_path, self._packages = sources, config_path, packages
         self._profiles: dict[tuple[str, str, bool], Profile] = {}
         self._timeouts_s = {name: silence_limit_s(source) for name, source in sources.items()}
         self._columns = {
@@ -168,7 +179,9 @@ class _Planner:
         key = (table.profile, repr(table.overrides), from_drb)
         if key not in self._profiles:
             try:
-                profile = load_profile(table.profile, table.overrides, self._config_path.parent)
+                profile = load_profile(
+                    table.profile, table.overrides, self._config_path.parent, self._packages
+                )
             except InputError as error:
                 raise InputError(f"{where}: {error}") from None
             self._profiles[key] = _taking_findings(profile) if from_drb else profile
@@ -225,11 +238,12 @@ class _Planner:
 def _taking_findings(profile: Profile) -> Profile:
     """A .drb file names states itself, of any node, so the profile's discretizers have nothing to do."""
     nodes = profile.network.nodes
-    signals = {
-        name: {"kind": "state", "channel": name, "node": name, "values": list(range(len(node.states)))}
+    observations = {
+        name: {"kind": "state", "feature": name, "values": list(range(len(node.states)))}
         for name, node in nodes.items()
     }
     channels = {name: {"stale_s": math.inf} for name in (*nodes, "in_service")}
     return profile_from_document(
-        profile.document | {"signals": signals, "channels": channels, "needs": []}, profile.path
+        profile.document | {"signals": {}, "observations": observations, "channels": channels, "needs": []},
+        profile.path,
     )

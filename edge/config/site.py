@@ -26,6 +26,7 @@ EVERY_MONITOR = "all"
 
 class _ConfigFile(msgspec.Struct, forbid_unknown_fields=True):
     site: str
+    signal_packages: tuple[str, ...] = ()
     storage: StorageSettings = StorageSettings()
     control: ControlSettings = ControlSettings()
     mqtt: MqttSettings | None = None
@@ -86,7 +87,9 @@ def config_from_document(document: dict[str, Any], path: Path) -> Config:
     _refuse_twins(
         (source.port for source in file.source if source.port), f"{path}: two sources have the port"
     )
-    monitors = plan_monitors(file.monitor, {source.name: source for source in file.source}, path)
+    monitors = plan_monitors(
+        file.monitor, {source.name: source for source in file.source}, path, file.signal_packages
+    )
     _refuse_twins((plan.name for plan in monitors), f"{path}: two monitors have the name")
     config = Config(
         path,
@@ -137,7 +140,7 @@ def _check_references(config: Config) -> None:
             if name not in known:
                 raise InputError(f'{config.path}: {table}: "{name}" is not defined. {suggest(name, known)}')
     for source in config.sources:
-        models = {profile.fingerprint for profile in config.profiles_on(source.name)}
+        models = {profile.network_fingerprint for profile in config.profiles_on(source.name)}
         if not models:
             raise InputError(f'{config.path}: no monitor uses source "{source.name}". Add one, or remove it.')
         if source.format == "drb" and len(models) > 1:

@@ -2,7 +2,7 @@
 
 import difflib
 import importlib.util
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class InputError(ValueError):
@@ -18,6 +18,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if not names:
         return "There are none to choose from."
     return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."
+
+
+def require(name: str, known: Collection[str], where: str) -> None:
+    if name not in known:
+        raise InputError(f'{where}: "{name}" is not defined. {suggest(name, known)}')
 
 
 def require_extra(extra: str, *modules: str) -> None:

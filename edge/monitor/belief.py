@@ -5,9 +5,10 @@ from collections.abc import Sequence, Set
 import msgspec
 
 from edge.alarms.board import Grounds
-from edge.alarms.explanation import EvidenceHistory, Stretch, explain
 from edge.inference.filter import FilterState, ImpossibleEvidence
 from edge.model.network import Evidence
+from edge.monitor.explanation import EvidenceHistory, Stretch, explain
+from edge.observations.observer import Observed
 from edge.profiles.profile import Profile
 
 MAX_SLICES_TO_ALARM_STATE = 20
@@ -16,7 +17,7 @@ MAX_SLICES_TO_ALARM_STATE = 20
 
 class BeliefState(msgspec.Struct):
     belief: FilterState
-    trail: list[Stretch]
+    history: list[Stretch]
 
 
 class Belief:
@@ -25,20 +26,23 @@ class Belief:
         self._filter = profile.prior.fork()
         self._alarms = {name: (spec.node, spec.states) for name, spec in profile.alarms.items() if spec.node}
         explain_s = max((profile.alarms[name].explain_s for name in self._alarms), default=0.0)
-        self._trail = EvidenceHistory(1 + int(explain_s / profile.slice_s))
+        self._history = EvidenceHistory(1 + int(explain_s / profile.slice_s))
         self._publish()
 
-    def step(self, evidence: Evidence) -> None:
+    def step(self, observed: Observed, quoted: dict[str, float]) -> Evidence:
         """Raises `ImpossibleEvidence`, and then has not moved."""
-        trail = self._trail.begin_slice(self._filter)
+        evidence = self._profile.observer.evidence(observed)
+        stretch = self._history.begin_slice(self._filter)
         self._filter.step(evidence)
-        trail.append(dict(evidence))
+        stretch.observed.append(observed)
+        stretch.quoted.append(quoted)
         self._publish()
+        return evidence
 
     def skip(self, slices: int) -> None:
         if slices:
             self._filter.skip(slices)
-            self._trail.stretches = []
+            self._history.stretches = []
             self._publish()
 
     def assume(self, alarms: Set[str]) -> None:
@@ -62,7 +66,7 @@ class Belief:
 
     def grounds(self, alarm: str) -> Grounds:
         profile = self._profile
-        because = explain(self._trail, self._filter, profile.network, *self._alarms[alarm], profile.words)
+        because = explain(self._history, self._filter, profile, alarm)
         return Grounds(because, profile.advice[alarm](self._filter) if alarm in profile.advice else None)
 
     def forecasts(self) -> dict[str, float]:
@@ -74,11 +78,12 @@ class Belief:
         return chances
 
     def save(self) -> BeliefState:
-        return BeliefState(self._filter.save(), self._trail.stretches)
+        return BeliefState(self._filter.save(), self._history.stretches)
 
     def restore(self, state: BeliefState) -> None:
         self._filter.restore(state.belief)
-        self._trail.stretches = state.trail
+        names = {name for stretch in state.history for observed in stretch.observed for name in observed}
+        self._history.stretches = state.history if names <= self._profile.observations.keys() else []
         self._publish()
 
     def _publish(self) -> None:

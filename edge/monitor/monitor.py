@@ -4,23 +4,28 @@ A monitor touches no port, clock or thread. How samples are cut into chunks neve
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-import msgspec
-
-from edge.alarms.board import AlarmBoard, BoardState, random_id
+from edge.alarms.board import AlarmBoard, random_id
 from edge.core import state as saved
+from edge.core.arrays import FloatArray
 from edge.core.errors import InputError
 from edge.core.messages import Beliefs, Command, Event
 from edge.inference.filter import ImpossibleEvidence
 from edge.model.network import Evidence
 from edge.monitor.belief import Belief, BeliefState
-from edge.monitor.presence import Presence, PresenceState
-from edge.monitor.timeline import Cut, Feed, Timeline, TimelineState
+from edge.monitor.presence import Presence
+from edge.monitor.saved_state import MonitorState, load_state
+from edge.monitor.signals import Signals
+from edge.monitor.timeline import Cut, Feed, Timeline
+from edge.observations.observer import Observed
 from edge.profiles.profile import Profile
-from edge.signals.base import Findings, Window
+from edge.signals.run import Run, SliceReadings
 from firmware_bridge.samples import Samples
+
+MAX_RUN_SLICES = 512
 
 
 class Slice(NamedTuple):
@@ -31,6 +36,10 @@ class Slice(NamedTuple):
     beliefs: Beliefs
     probabilities: dict[str, float]
     status: dict[str, str | float]
+    features: Mapping[str, FloatArray]
+    """Of the whole run that it was measured in."""
+    position: int
+    """In that run."""
 
 
 class Output(NamedTuple):
@@ -38,18 +47,13 @@ class Output(NamedTuple):
     events: list[Event]
 
 
-class _Learned(msgspec.Struct):
-    tracker: BeliefState
-    signals: dict[str, msgspec.Raw]
+class _Checked(NamedTuple):
+    """A slice whose readings have been checked."""
 
-
-class _MonitorState(msgspec.Struct):
-    timeline: TimelineState
-    presence: PresenceState
-    alarms: BoardState
-    fingerprint: str
-    learned: msgspec.Raw
-    """Has a meaning only under the same fingerprint."""
+    cut: Cut
+    readings: SliceReadings
+    faults: list[str]
+    in_service: bool
 
 
 class Monitor:
@@ -69,8 +73,8 @@ class Monitor:
         self._presence = Presence(
             profile.channels, profile.missing_channels, feeds, self._timeline.channels_of, self.counters
         )
-        self._signals = {key: signal.new_state() for key, signal in profile.signals.items()}
-        self._tracker = Belief(profile)
+        self._signals = Signals(profile)
+        self._belief = Belief(profile)
         self._ticked_monotonic_s: float | None = None
 
     @property
@@ -100,107 +104,122 @@ class Monitor:
 
     def command(self, command: Command) -> list[Event]:
         if command.command in ("replaced", "relearn"):
-            signals = self.profile.signals.items()
-            obeyed = [signal.obey(self._signals[key], command) for key, signal in signals]
-            if (command.command == "relearn" and self._presence.forget_silent()) or any(obeyed):
+            obeyed = self._signals.obey(command)
+            if (command.command == "relearn" and self._presence.forget_silent()) or obeyed:
                 return []
             if command.valve is not None:
                 raise InputError(f'monitor "{self.name}" has no valve "{command.valve}".')
         return self.alarms.command(command, self.t)
 
     def forecasts(self) -> dict[str, float]:
-        return self._tracker.forecasts()
+        return self._belief.forecasts()
 
     def save(self, open_slice: bool = True) -> bytes:
         """Without the open slice, the state is ready for the `Slice.samples` that follow it."""
-        signals = {key: saved.pack(state) for key, state in self._signals.items()}
-        learned = saved.pack(_Learned(self._tracker.save(), signals))
-        timeline = self._timeline.save(open_slice)
-        return saved.dump(
-            _MonitorState(
-                timeline, self._presence.state, self.alarms.state, self.profile.fingerprint, learned
-            )
+        state = MonitorState(
+            self._timeline.save(open_slice),
+            self._presence.state,
+            self.alarms.state,
+            self.profile.network_fingerprint,
+            saved.pack(self._belief.save()),
+            self._signals.save(),
         )
+        return saved.dump(state)
 
     def restore(self, data: bytes, downtime_s: float = 0.0) -> bool:
-        """False if the model has changed: then beliefs and calibration start afresh, but alarms stand."""
-        state = saved.load(data, _MonitorState)
+        """False if the network or a signal has changed. Only that starts afresh, and alarms stay active."""
+        state = load_state(data, self.profile)
         downtime_s = max(downtime_s, 0.0)
         skipped = 0 if state.timeline.origin_s is None else int(downtime_s / self.profile.slice_s)
         self._timeline.restore(state.timeline, skipped)
         self._presence.restore(state.presence)
         self.alarms.restore(state.alarms, downtime_s)
         self.alarms.state.t = self.t
-        if state.fingerprint == self.profile.fingerprint and self._restore_learned(state.learned):
-            self._tracker.skip(skipped)
-            return True
-        # Otherwise the prior alone would clear them, with the wearer still on the floor.
-        self._tracker.assume(self.alarms.holding())
+        same_signals = self._signals.restore(state.signals)
+        if state.network_fingerprint == self.profile.network_fingerprint:
+            with suppress(InputError):  # A belief of release 0.1.0 may be of another network.
+                self._belief.restore(saved.unpack(state.belief, BeliefState))
+                self._belief.skip(skipped)
+                return same_signals
+        # Otherwise the prior alone would clear alarms whose cause is still there.
+        self._belief.assume(self.alarms.holding())
         return False
-
-    def _restore_learned(self, data: msgspec.Raw) -> bool:
-        try:
-            learned = saved.unpack(data, _Learned)
-            signals = {key: saved.unpack(learned.signals[key], type(s)) for key, s in self._signals.items()}
-        except InputError:
-            return False  # A release with other discretizers is a changed model too.
-        self._tracker.restore(learned.tracker)
-        self._signals = signals
-        return True
 
     def _run(self, cuts: Sequence[Cut]) -> Output:
         output = Output([], [])
-        for cut in cuts:
-            findings = self._discretize(cut)
-            self._believe(cut, findings)
-            beliefs, probabilities = self._tracker.beliefs, self._tracker.probabilities()
-            self.latest = Slice(
-                cut.end_s, cut.samples, findings.evidence, beliefs, probabilities, findings.status
-            )
-            output.slices.append(self.latest)
-            output.events.extend(self._judge(cut.end_s, probabilities, findings))
+        checked = [self._check(cut) for cut in cuts]
+        longest = 1 if self._signals.read_beliefs else MAX_RUN_SLICES
+        while (done := len(output.slices)) < len(checked):
+            self._filter_run(checked[done : done + longest], output)
         return output
 
-    def _discretize(self, cut: Cut) -> Findings:
+    def _check(self, cut: Cut) -> _Checked:
         presence = self._presence
         readings = presence.readings(cut)
         faults = presence.faults(readings, cut.heard, (cut.skipped + 1) * self.profile.slice_s)
         in_service = presence.state.in_service
-        window = Window(
-            cut.start_s,
-            cut.end_s,
-            readings if in_service else {},
-            presence.live() if in_service else set(),
-            presence.state.silent_s.keys(),
-            self._tracker.beliefs,
-            self.alarms.holding(),
+        readings, live = (readings, presence.live()) if in_service else ({}, set())
+        fitted = set(presence.state.silent_s)
+        return _Checked(
+            cut, SliceReadings(cut.start_s, cut.end_s, readings, live, fitted), faults, in_service
         )
-        findings = Findings(conditions={"sensor_fault": list(faults)} if faults else {})
-        for key, signal in self.profile.signals.items():
-            signal.read(self._signals[key], window, findings)
-        if len(findings.conditions.get("sensor_fault", ())) > len(faults):
-            self.counters["stuck_slices"] += 1
-        return findings if in_service else Findings(status=findings.status | {"service": "out_of_service"})
 
-    def _believe(self, cut: Cut, findings: Findings) -> None:
+    def _filter_run(self, checked: Sequence[_Checked], output: Output) -> None:
+        """Stops early if an alarm changes that the signals took for unchanged."""
+        signals, observer = self._signals, self.profile.observer
+        slices, active, beliefs = [one.readings for one in checked], self._active(), self._belief.beliefs
+        before = signals.save() if signals.read_alarms and len(slices) > 1 else None
+        run = signals.measure(slices, active, beliefs)
+        for index, found in enumerate(zip(checked, observer.observe(run), observer.quoted(run), strict=True)):
+            self._filter_slice(run, index, *found, output)
+            if before is not None and index + 1 < len(slices) and self._active() != active:
+                signals.restore(before)
+                signals.measure(slices[: index + 1], active, beliefs)
+                return
+
+    def _active(self) -> set[str]:
+        return {name for name in self.alarms.holding() if self.profile.alarms[name].node}
+
+    def _filter_slice(
+        self,
+        run: Run,
+        index: int,
+        checked: _Checked,
+        observed: Observed,
+        quoted: dict[str, float],
+        output: Output,
+    ) -> None:
+        cut, conditions, status = checked.cut, run.conditions[index], run.status[index]
         self.counters["slices"] += 1
-        self._tracker.skip(cut.skipped)
+        if "sensor_fault" in conditions:
+            self.counters["stuck_slices"] += 1
+        faults = checked.faults + conditions.get("sensor_fault", [])
+        self._belief.skip(cut.skipped)
         try:
-            self._tracker.step(findings.evidence)
+            evidence = self._belief.step(observed if checked.in_service else {}, quoted)
         except ImpossibleEvidence:
             self.counters["impossible_evidence"] += 1
-            findings.report("sensor_fault", "the model calls these readings impossible, so they are skipped")
-            findings.evidence = {}
-            self._tracker.step({})
+            faults.append("the model calls these readings impossible, so they are skipped")
+            evidence = self._belief.step({}, {})
+        if checked.in_service:
+            conditions = conditions | {"sensor_fault": faults}
+        else:
+            conditions, status["service"] = {}, "out_of_service"
+        beliefs, probabilities = self._belief.beliefs, self._belief.probabilities()
+        self.latest = Slice(
+            cut.end_s, cut.samples, evidence, beliefs, probabilities, status, run.features, index
+        )
+        output.slices.append(self.latest)
+        self.alarms.quiet = self.quiet or not checked.in_service
+        output.events.extend(self._judge(self.latest, conditions))
 
-    def _judge(self, t: float, probabilities: dict[str, float], findings: Findings) -> list[Event]:
-        board = self.alarms
-        board.quiet = self.quiet or not self._presence.state.in_service
+    def _judge(self, latest: Slice, conditions: Mapping[str, Sequence[str]]) -> list[Event]:
+        board, t = self.alarms, latest.t
         events = board.pass_time(t)
         for name in self.profile.alarms:
-            if name in probabilities:
-                probability = probabilities[name] if findings.evidence else None
-                events += board.judge_probability(name, probability, t, self._tracker.grounds)
+            if name in latest.probabilities:
+                probability = latest.probabilities[name] if latest.evidence else None
+                events += board.judge_probability(name, probability, t, self._belief.grounds)
             else:
-                events += board.judge_condition(name, findings.conditions.get(name, ()), t)
+                events += board.judge_condition(name, conditions.get(name, ()), t)
         return events

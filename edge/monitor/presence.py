@@ -10,7 +10,7 @@ import numpy as np
 from edge.core.arrays import FloatArray
 from edge.monitor.timeline import Cut, Feed
 from edge.profiles.channels import IN_SERVICE, LARGEST_READING, ChannelSpec
-from edge.signals.base import Readings
+from edge.signals.run import Readings
 
 
 class PresenceState(msgspec.Struct):

@@ -1,8 +1,8 @@
 """From a profile file to a `Profile` whose parts are known to fit together."""
 
-import hashlib
+import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,22 +11,21 @@ import msgspec
 from edge.alarms.advice import load_advice
 from edge.alarms.spec import AlarmSpec
 from edge.core.documents import convert, read_toml
-from edge.core.errors import InputError, suggest
-from edge.core.state import pack
+from edge.core.errors import InputError, require, suggest
 from edge.inference.filter import Filter
 from edge.model.formats import load_model
 from edge.model.formats.toml import network_from_tables
 from edge.model.network import Network
+from edge.observations.base import Observation
+from edge.observations.observer import Observer
+from edge.profiles import migration, signal_tables
 from edge.profiles.channels import IN_SERVICE, ChannelSpec
 from edge.profiles.profile import ForecastSpec, Profile
-from edge.signals import plant, wearer
 from edge.signals.base import Signal
-from edge.signals.bins import Bins, NamedState, Trend
+from edge.signals.generic.levels import Hold
 
 SHIPPED = ("fall", "valve", "valve-network", "process")
 
-_GENERIC: tuple[type[Signal[Any]], ...] = (Bins, Trend, NamedState)
-_KINDS = {str(kind.__struct_config__.tag): kind for kind in _GENERIC + wearer.KINDS + plant.KINDS}
 _SENSOR_FAULT = {"about": "A sensor has failed or fallen silent", "priority": "medium", "clear_hold_s": 2.0}
 _IN_SERVICE = {"about": "the in-service input", "stale_s": 300.0}
 _Tables = dict[str, dict[str, Any]]
@@ -40,7 +39,8 @@ class _ProfileFile(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     model: str | None = None
     links: dict[str, str] = {}
     channels: _Tables = {}
-    signals: _Tables
+    signals: _Tables = {}
+    observations: _Tables = {}
     nodes: dict[str, Any] = {}
     words: dict[str, dict[str, str]] = {}
     alarms: _Tables = {}
@@ -59,16 +59,23 @@ def profile_path(name_or_path: str | Path, folder: Path = Path()) -> Path:
 
 
 def load_profile(
-    name_or_path: str | Path, overrides: Mapping[str, Any] | None = None, folder: Path = Path()
+    name_or_path: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    folder: Path = Path(),
+    packages: Collection[str] = (),
 ) -> Profile:
+    """`packages` are those from which the profile may import signal classes."""
     path = profile_path(name_or_path, folder)
     document = read_toml(path)
-    for table, always in (("alarms", ["sensor_fault"]), ("channels", [IN_SERVICE]), ("signals", [])):
+    if "observations" in (overrides or {}):
+        document = profile_from_document(document, path, packages).document  # It may need migrating first.
+    implied = {"alarms": ["sensor_fault"], "channels": [IN_SERVICE], "signals": [], "observations": []}
+    for table, always in implied.items():
         changed, known = (overrides or {}).get(table), document.get(table, {})
         if isinstance(changed, Mapping) and isinstance(known, Mapping):
             # A misspelt alarm must not become a new one that is never raised.
             for name in changed:
-                _require(name, [*known, *always], f'profile "{name_or_path}": {table}')
+                require(name, [*known, *always], f'profile "{name_or_path}": {table}')
     document = _overridden(document, overrides or {})
     for name, changed in (overrides or {}).get("alarms", {}).items():
         # A file that a config names lies beside the config, not beside a shipped profile.
@@ -76,37 +83,57 @@ def load_profile(
             case {"advice": {"model": str(model)}}:
                 anchored = {"advice": {"model": str((folder / model).absolute())}}
                 document = _overridden(document, {"alarms": {name: anchored}})
-    return profile_from_document(document, path)
+    return profile_from_document(document, path, packages)
 
 
-def profile_from_document(document: dict[str, Any], path: Path) -> Profile:
+def profile_from_document(document: dict[str, Any], path: Path, packages: Collection[str] = ()) -> Profile:
     where = f'profile "{path.stem}"' if path.parent == Path(__file__).parent else str(path)
-    if "nodes" in document and "signals" not in document:
+    if "nodes" in document and not document.keys() & {"signals", "observations"}:
         raise InputError(f"{where}: is a model, not a profile. Make one with: edgemon init --model {path}")
+    is_old = migration.is_version_1(document)
+    document = migration.migrated(document)
     file = convert(document, _ProfileFile, where)
     network = _network(file, path, where)
     signals = {
-        name: _signal(table, network, f'{where}: signal "{name}"') for name, table in file.signals.items()
+        name: signal_tables.load_signal(table, file.slice_s, packages, f'{where}: signal "{name}"')
+        for name, table in file.signals.items()
     }
-    used: _Tables = {channel: {} for signal in signals.values() for channel in signal.channels()}
-    channel_tables = _overridden(file.channels | used | {IN_SERVICE: _IN_SERVICE}, file.channels)
-    channels = {n: convert(t, ChannelSpec, f'{where}: channel "{n}"') for n, t in channel_tables.items()}
+    read = list(dict.fromkeys(channel for signal in signals.values() for channel in signal.channels()))
+    if is_old:
+        needed = (channel for group in file.needs for channel in group)
+        implied = migration.undeclared_channels(read, file.channels, needed)
+        document = document | {"channels": file.channels | {name: {} for name in implied}}
+    channels = _channels(document.get("channels", {}), signals.values(), where)
+    features = signal_tables.declared_features(signals, channels, where)
+    observations = {
+        name: signal_tables.load_observation(name, table, network, features, f'{where}: observation "{name}"')
+        for name, table in file.observations.items()
+    }
+    if not observations and not signals:
+        raise InputError(f"{where}: has no [observations], so no reading could change a belief.")
+    inputs = [name for signal in signals.values() for name in signal.inputs()]
+    inputs += [name for observation in observations.values() for name in observation.inputs()]
+    used = dict.fromkeys(name for name in (*read, *inputs) if name in channels)
     for group in file.needs:
         for channel in group:
-            _require(channel, channels, f"{where}: needs")
+            require(channel, channels, f"{where}: needs")
 
     reported = ["sensor_fault", *(name for signal in signals.values() for name in signal.health_alarms())]
     alarms = {
         name: _alarm(name, table, network, reported, f'{where}: alarm "{name}"')
         for name, table in _overridden(file.alarms | {"sensor_fault": _SENSOR_FAULT}, file.alarms).items()
     }
+    watching = [name for name, alarm in alarms.items() if alarm.node]
+    for name, signal in signals.items():
+        for alarm in signal.alarms():
+            require(alarm, watching, f'{where}: signal "{name}": alarm')
     forecasts = {n: convert(t, ForecastSpec, f'{where}: forecast "{n}"') for n, t in file.forecasts.items()}
     for name, forecast in forecasts.items():
         _require_states(network, forecast.node, forecast.states, f'{where}: forecast "{name}"')
     for node, phrases in file.words.items():
         _require_states(network, node, list(phrases), f"{where}: words")
     for node in file.publish:
-        _require(node, network.nodes, f"{where}: publish")
+        require(node, network.nodes, f"{where}: publish")
 
     return Profile(
         name=path.stem,
@@ -119,6 +146,9 @@ def profile_from_document(document: dict[str, Any], path: Path) -> Profile:
         channels=channels,
         needs=file.needs or tuple((channel,) for channel in used),
         signals=signals,
+        features=features,
+        observations=observations,
+        observer=Observer(observations, network, features, file.words, where),
         alarms=alarms,
         advice={
             name: load_advice(alarm.advice, network, path.parent, f'{where}: alarm "{name}": advice')
@@ -128,7 +158,10 @@ def profile_from_document(document: dict[str, Any], path: Path) -> Profile:
         forecasts=forecasts,
         publish=tuple(dict.fromkeys([*file.publish, *(a.node for a in alarms.values() if a.node)])),
         words=file.words,
-        fingerprint=_fingerprint(file.slice_s, network, signals),
+        network_fingerprint=_network_fingerprint(file.slice_s, network, observations),
+        signal_fingerprints=signal_tables.signal_fingerprints(signals, file.slice_s),
+        migrated=is_old,
+        packages=tuple(packages),
     )
 
 
@@ -140,32 +173,18 @@ def _overridden(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str
     return merged
 
 
+def _channels(tables: _Tables, signals: Iterable[Signal[Any]], where: str) -> dict[str, ChannelSpec]:
+    held = {s.channel: {"stale_s": math.inf} for s in signals if isinstance(s, Hold) and s.channel in tables}
+    tables = _overridden(tables | held | {IN_SERVICE: _IN_SERVICE}, tables)
+    return {name: convert(table, ChannelSpec, f'{where}: channel "{name}"') for name, table in tables.items()}
+
+
 def _network(file: _ProfileFile, path: Path, where: str) -> Network:
     if (file.model is None) == (not file.nodes):
         raise InputError(f'{where}: give the network either as [nodes] tables or as model = "FILE".')
     if file.model is None:
         return network_from_tables({"nodes": file.nodes}, where, file.slice_s)
     return load_model(path.parent / file.model, file.links, file.slice_s)
-
-
-def _signal(table: dict[str, Any], network: Network, where: str) -> Signal[Any]:
-    _require(str(table.get("kind", "")), _KINDS, f"{where}: kind")
-    kind = _KINDS[table["kind"]]
-    if kind in _GENERIC and isinstance(table.get("node"), str):
-        _require(table["node"], network.nodes, f"{where}: node")
-        node = network.nodes[table["node"]]
-        defaults = {"states": node.states, "edges": node.edges, "values": node.values}
-        table = {
-            key: value for key, value in defaults.items() if value and key in kind.__struct_fields__
-        } | table
-    signal: Signal[Any] = convert(table, kind, where)
-    for name, states in signal.nodes().items():
-        _require(name, network.nodes, f"{where}: node")
-        if network.nodes[name].states != states:
-            raise InputError(
-                f'{where}: node "{name}" must have the states {", ".join(states)}, in that order.'
-            )
-    return signal
 
 
 def _alarm(name: str, table: dict[str, Any], network: Network, reported: list[str], where: str) -> AlarmSpec:
@@ -185,21 +204,17 @@ def _alarm(name: str, table: dict[str, Any], network: Network, reported: list[st
     return alarm
 
 
-def _require(name: str, known: Iterable[str], where: str) -> None:
-    if name not in known:
-        raise InputError(f'{where}: "{name}" is not defined. {suggest(name, known)}')
-
-
 def _require_states(network: Network, node: str, states: Iterable[str], where: str) -> None:
-    _require(node, network.nodes, f"{where}: node")
+    require(node, network.nodes, f"{where}: node")
     for state in states:
-        _require(state, network.nodes[node].states, f'{where}: state of "{node}"')
+        require(state, network.nodes[node].states, f'{where}: state of "{node}"')
 
 
-def _fingerprint(slice_s: float, network: Network, signals: Mapping[str, Signal[Any]]) -> str:
+def _network_fingerprint(slice_s: float, network: Network, observations: Mapping[str, Observation]) -> str:
     # Rounded, because the last digit of a rate's exponential may differ between maths libraries.
     nodes = [
         (node.name, node.states, node.parents, node.table.astype("f4"), node.initial is not None)
         for node in network.nodes.values()
     ]
-    return hashlib.blake2b(pack((slice_s, nodes, signals)), digest_size=16).hexdigest()
+    unworded = {name: msgspec.structs.replace(one, words={}) for name, one in observations.items()}
+    return signal_tables.fingerprint((slice_s, nodes, unworded))

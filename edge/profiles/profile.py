@@ -8,12 +8,14 @@ from typing import Annotated, Any
 import msgspec
 
 from edge.alarms.advice import Advise
-from edge.alarms.explanation import Words
 from edge.alarms.spec import AlarmSpec
 from edge.inference.filter import Filter
 from edge.model.network import Network
+from edge.observations.base import Observation
+from edge.observations.observer import Observer
 from edge.profiles.channels import ChannelSpec
 from edge.signals.base import Signal
+from edge.signals.run import Feature
 
 
 class ForecastSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -37,13 +39,27 @@ class Profile:
     channels: Mapping[str, ChannelSpec]
     needs: tuple[tuple[str, ...], ...]
     signals: Mapping[str, Signal[Any]]
+    features: Mapping[str, Feature]
+    """Those of the signals, and the channels."""
+    observations: Mapping[str, Observation]
+    observer: Observer
     alarms: Mapping[str, AlarmSpec]
     advice: Mapping[str, Advise]
     forecasts: Mapping[str, ForecastSpec]
     publish: tuple[str, ...]
-    words: Words
-    fingerprint: str
-    """Changes with anything that gives saved beliefs and calibration their meaning; not with thresholds."""
+    words: Mapping[str, Mapping[str, str]]
+    network_fingerprint: str
+    """Changes with anything that gives a saved belief its meaning; not with thresholds."""
+    signal_fingerprints: Mapping[str, str]
+    """The same for each signal's saved state."""
+    migrated: bool
+    """Whether the file is of release 0.1.0."""
+    packages: tuple[str, ...]
+    """Those from which it was allowed to import signals."""
+
+    @property
+    def observed_nodes(self) -> list[str]:
+        return list(dict.fromkeys(self.observer.nodes.values()))
 
     def missing_channels(self, available: Iterable[str]) -> str | None:
         """A sentence on what is lacking, or None if these channels will do."""

@@ -26,11 +26,6 @@ def numbered_ids(prefix: str = "replay") -> Callable[[], str]:
     return (f"{prefix}-{number}" for number in itertools.count(1)).__next__
 
 
-def observed_nodes(profile: Profile) -> list[str]:
-    """Those that the discretizers give evidence on."""
-    return list(dict.fromkeys(node for signal in profile.signals.values() for node in signal.nodes()))
-
-
 def replay(
     profile: Profile,
     path: Path,

@@ -1,62 +1,33 @@
-"""What a discretizer is given and what it gives back.
+"""A signal measures: from a run of slices it gives named features, a number per slice.
 
-A discretizer sees one whole slice at a time, so how samples were cut into chunks cannot matter.
-Its settings are frozen and shared between monitors; all that it remembers is in its state.
+How the slices are grouped into runs never changes a feature. A signal's settings are frozen and shared
+between monitors; all that it remembers is in its state.
 """
 
-from collections.abc import Mapping, Set
-from dataclasses import dataclass, field
-from typing import Generic, TypeAlias, TypeVar
+from collections.abc import Mapping
+from typing import ClassVar, Generic, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
 
 from edge.core.arrays import FloatArray
-from edge.core.messages import Beliefs, Command
-from edge.model.network import Finding
+from edge.core.messages import Command
+from edge.signals.run import Feature, Run, Window
 
 State = TypeVar("State", bound=msgspec.Struct)
-Readings: TypeAlias = Mapping[str, tuple[FloatArray, FloatArray]]
+Measured: TypeAlias = dict[str, float | str]
+"""One slice's features: a number, or the name of a state. Those without a value are left out."""
 
-NO_READINGS: FloatArray = np.empty(0)
-
-
-@dataclass(slots=True)
-class Window:
-    """One slice, `start_s <= t < end_s`. It may be empty, and after a long silence slices are skipped."""
-
-    start_s: float
-    end_s: float
-    readings: Readings
-    """Times and values of each channel that has any. Missing and impossible readings are left out."""
-    live: Set[str]
-    """Channels heard recently enough for their last reading to stand."""
-    fitted: Set[str]
-    """Channels that this monitor has ever had a reading from."""
-    beliefs: Beliefs
-    """The profile's published nodes, after the slice before."""
-    active: Set[str]
-    """Alarms whose condition holds, after the slice before."""
-
-    def series(self, channel: str) -> tuple[FloatArray, FloatArray]:
-        return self.readings.get(channel, (NO_READINGS, NO_READINGS))
-
-    def values(self, channel: str) -> FloatArray:
-        return self.series(channel)[1]
+SOLE = ""
+"""The key of a signal's only feature, which then goes by the signal's own name."""
 
 
-@dataclass(slots=True)
-class Findings:
-    """What one slice showed. Discretizers run in the profile's order, and see what earlier ones found."""
+def feature_name(signal: str, feature: str) -> str:
+    return f"{signal}.{feature}" if feature else signal
 
-    evidence: dict[str, Finding] = field(default_factory=dict)
-    conditions: dict[str, list[str]] = field(default_factory=dict)
-    """Health alarms whose condition holds in this slice, each with its reasons in plain words."""
-    status: dict[str, str | float] = field(default_factory=dict)
-    """Published beside the beliefs: words such as `protection`, measures such as `stride_s`."""
 
-    def report(self, alarm: str, reason: str) -> None:
-        self.conditions.setdefault(alarm, []).append(reason)
+class Stateless(msgspec.Struct):
+    pass
 
 
 class Signal(msgspec.Struct, Generic[State], frozen=True, forbid_unknown_fields=True, tag_field="kind"):
@@ -65,23 +36,61 @@ class Signal(msgspec.Struct, Generic[State], frozen=True, forbid_unknown_fields=
     A state is a mutable struct of numbers, text, lists, structs and `FloatArray`s, of bounded size.
     """
 
+    reads_alarms: ClassVar[bool] = False
+    """Whether it looks at `Run.active`. The rest of a run is then measured again when an alarm changes."""
+    reads_beliefs: ClassVar[bool] = False
+    """Whether it looks at `Run.beliefs`, which limits every run to one slice."""
+
     def channels(self) -> tuple[str, ...]:
+        """Those whose readings it takes."""
+        return ()
+
+    def inputs(self) -> tuple[str, ...]:
+        """What it takes a number per slice of: features of earlier signals, or channels."""
+        return ()
+
+    def features(self) -> Mapping[str, Feature]:
         raise NotImplementedError
 
-    def nodes(self) -> Mapping[str, tuple[str, ...]]:
-        """Each node that it gives evidence on, with the states that the node must have, in order."""
-        raise NotImplementedError
+    def alarms(self) -> tuple[str, ...]:
+        """The alarms on a node that its settings name."""
+        return ()
 
     def health_alarms(self) -> tuple[str, ...]:
         """Those that it may report, besides `sensor_fault`."""
         return ()
 
+    def check_slice(self, slice_s: float) -> None:
+        """Raises `ValueError` if it cannot work on slices of this length."""
+
+    def state_settings(self) -> object:
+        """The settings that give a saved state its meaning. When they change, the state starts afresh."""
+        return self
+
     def new_state(self) -> State:
         raise NotImplementedError
 
-    def read(self, state: State, window: Window, findings: Findings) -> None:
+    def measure(self, state: State, run: Run) -> Mapping[str, FloatArray]:
+        """A number for each slice of the run, NaN for none. A feature that is left out has none at all."""
         raise NotImplementedError
 
     def obey(self, state: State, command: Command) -> bool:
         """Act on `replaced` or `relearn`, and say whether the command was meant for this signal."""
         return False
+
+
+class SliceSignal(Signal[State], frozen=True):
+    """A signal whose slices depend on each other too much to be measured as arrays."""
+
+    def measure_slice(self, state: State, window: Window) -> Measured:
+        raise NotImplementedError
+
+    def measure(self, state: State, run: Run) -> Mapping[str, FloatArray]:
+        declared, count = self.features(), len(run)
+        columns: dict[str, list[float]] = {}
+        for index in range(count):
+            for name, value in self.measure_slice(state, Window(run, index)).items():
+                if name not in columns:
+                    columns[name] = [np.nan] * count
+                columns[name][index] = declared[name].states.index(value) if isinstance(value, str) else value
+        return {name: np.array(column, float) for name, column in columns.items()}

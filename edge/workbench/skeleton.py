@@ -54,7 +54,7 @@ def profile_skeleton(model: Path, links: Mapping[str, str] = MappingProxyType({}
 
     heading = {"about": f"Imported from {model.name}", "slice_s": slice_s, "publish": [watched.name]}
     alarm_table = {"about": condition, "node": watched.name, "states": states, **_THRESHOLDS}
-    signals = {channel: _signal(channel, network.nodes[name]) for name, channel in channels.items()}
+    observations = {name: _observation(channel, network.nodes[name]) for name, channel in channels.items()}
     sections: list[tuple[str, dict[str, Any]]] = [
         ("Set slice_s to the seconds that one step of the model stands for.", heading),
         (
@@ -62,10 +62,10 @@ def profile_skeleton(model: Path, links: Mapping[str, str] = MappingProxyType({}
             {"alarms": {alarm: alarm_table}},
         ),
         (
-            "One signal for each node that is measured; add or remove them to suit your sensors.\n"
+            "A channel and an observation for each measured node. Add or remove them to suit your sensors.\n"
             '# "bins" cuts a number at the edges of its node. "state" reads one of the node\'s values or,\n'
             "# if it has none, the state's position from 0.",
-            {"signals": signals},
+            {"channels": {channel: {} for channel in channels.values()}, "observations": observations},
         ),
         ("How an alarm words its reasons.", {"words": _words(prior, watched, states, list(channels))}),
     ]
@@ -130,8 +130,8 @@ def _channel_names(nodes: list[str]) -> dict[str, str]:
     return channels
 
 
-def _signal(channel: str, node: Node) -> dict[str, str]:
-    return {"kind": "bins" if node.edges else "state", "channel": channel, "node": node.name}
+def _observation(channel: str, node: Node) -> dict[str, str]:
+    return {"kind": "bins" if node.edges else "state", "feature": channel}
 
 
 def _words(prior: Filter, watched: Node, states: list[str], observed: list[str]) -> dict[str, dict[str, str]]:

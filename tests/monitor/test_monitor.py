@@ -109,7 +109,7 @@ def test_after_a_change_of_model_it_takes_evidence_and_not_the_prior_to_clear_an
 def test_a_discretizer_that_fails_on_one_slice_does_not_meet_it_again(monkeypatch):
     monitor = Monitor("m", tank())
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(type(monitor.profile.signals["level"]), "read", lambda *_: 1 / 0)
+        patch.setattr(type(monitor.profile.signals["level"]), "measure", lambda *_: 1 / 0)
         monitor.feed(rows(0, 1.1, level=LOW))
     [piece] = monitor.feed(rows(1.1, 2.1, level=HIGH)).slices
     assert (piece.samples.t[0], len(piece.samples)) == (1, 10)

@@ -47,7 +47,7 @@ def test_a_mistake_is_refused_with_file_and_cause(path, old, new, message):
 def test_a_profile_saved_by_notepad_is_the_same_profile(path):
     clean = load_profile(path)
     path.write_text(TANK, encoding="utf-8-sig", newline="\r\n")
-    assert load_profile(path).fingerprint == clean.fingerprint
+    assert load_profile(path).document == clean.document
 
 
 def test_an_override_changes_one_setting_and_a_misspelt_one_is_refused(path):

@@ -62,5 +62,5 @@ def test_a_node_named_like_the_time_gets_another_channel(tmp_path):
 def test_every_public_model_gets_a_profile_that_loads(folder):
     for model in sorted(shared(f"models/public/{folder}").iterdir()):
         profile, _ = profile_of(model)
-        assert profile.signals
+        assert profile.observations
         assert any(alarm.node for alarm in profile.alarms.values())

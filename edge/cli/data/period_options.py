@@ -45,6 +45,7 @@ def period_arguments(command: Callable[..., None]) -> Callable[..., None]:
         until: str | None,
         state_path: Path | None,
         overrides: dict[str, Any],
+        packages: tuple[str, ...],
         columns: Columns,
         **others: Any,
     ) -> None:
@@ -52,7 +53,7 @@ def period_arguments(command: Callable[..., None]) -> Callable[..., None]:
         if recording:
             if monitor:
                 raise click.UsageError("--monitor is for a database. A recording has only one.")
-            profile = load_profile(source, overrides)
+            profile = load_profile(source, overrides, packages=packages)
             since_s, until_s = _seconds("--since", since, -math.inf), _seconds("--until", until, math.inf)
             period = Replayed(profile, recording, columns, read_state(state_path, profile), since_s, until_s)
             is_empty = since_s >= until_s

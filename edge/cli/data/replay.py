@@ -61,9 +61,7 @@ def _beliefs_table(path: Path | None, profile: Profile) -> Iterator[Any]:
     titles = [f"{node}={state}" for node in profile.publish for state in nodes[node].states]
     with create_text(path) as file:
         table = csv.writer(file, lineterminator="\n")
-        table.writerow(
-            map(safe_cell, ["recording", "t", *titles, *recordings.observed_nodes(profile), "status"])
-        )
+        table.writerow(map(safe_cell, ["recording", "t", *titles, *profile.observed_nodes, "status"]))
         try:
             yield table
         except InputError:
@@ -72,7 +70,7 @@ def _beliefs_table(path: Path | None, profile: Profile) -> Iterator[Any]:
 
 
 def _beliefs_row(file: str, piece: Slice, profile: Profile) -> list[str | float]:
-    findings = (piece.evidence.get(node, "") for node in recordings.observed_nodes(profile))
+    findings = (piece.evidence.get(node, "") for node in profile.observed_nodes)
     return [
         safe_cell(file),
         round(piece.t, 6),

@@ -19,6 +19,14 @@ from edge.profiles.loading import load_profile
 from edge.profiles.profile import Profile
 from edge.recordings.columns import Columns
 
+packages_option = click.option(
+    "--signal-package",
+    "packages",
+    multiple=True,
+    metavar="PACKAGE",
+    help="Let the profile import signals from this Python package, which runs its code.",
+)
+
 
 def profile_and_columns(command: Callable[..., None]) -> Callable[..., None]:
     """Adds PROFILE and the options on it, and hands the command `profile` and `columns`."""
@@ -26,15 +34,16 @@ def profile_and_columns(command: Callable[..., None]) -> Callable[..., None]:
     @click.argument("profile")
     @overrides_and_columns
     @functools.wraps(command)
-    def wrapper(profile: str, overrides: dict[str, Any], **others: Any) -> None:
-        command(profile=load_profile(profile, overrides), **others)
+    def wrapper(profile: str, overrides: dict[str, Any], packages: Sequence[str], **others: Any) -> None:
+        command(profile=load_profile(profile, overrides, packages=packages), **others)
 
     return wrapper
 
 
 def overrides_and_columns(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options alone, and hands the command `overrides` and `columns`."""
+    """Adds the options alone, and hands the command `overrides`, `packages` and `columns`."""
 
+    @packages_option
     @click.option(
         "--set",
         "settings",

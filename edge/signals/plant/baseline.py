@@ -7,13 +7,14 @@ import math
 import statistics
 from collections.abc import Mapping
 from itertools import accumulate
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 
 from edge.core.messages import Command
-from edge.signals.base import Findings, Signal, Window
+from edge.signals.base import Measured, SliceSignal
 from edge.signals.plant.strokes import middle
+from edge.signals.run import Feature, Window
 
 LEVELS = ("far_low", "low", "usual", "borderline", "high", "far_high")
 MAX_MODES = 64
@@ -23,7 +24,6 @@ MIN_MARGIN = 1e-9
 
 
 class Watched(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    node: str
     min_share: Annotated[float, msgspec.Meta(ge=0, le=10)]
     """A change of less than this share of the baseline is no deviation, however steady the channel was."""
 
@@ -44,7 +44,9 @@ class BaselineState(msgspec.Struct):
     relearning: bool = False
 
 
-class Deviation(Signal[BaselineState], frozen=True, tag="deviation"):
+class Deviation(SliceSignal[BaselineState], frozen=True, tag="deviation"):
+    reads_alarms: ClassVar[bool] = True
+
     watch: dict[str, Watched]
     alarm: str
     """Nothing is learned while it holds."""
@@ -57,9 +59,15 @@ class Deviation(Signal[BaselineState], frozen=True, tag="deviation"):
     def channels(self) -> tuple[str, ...]:
         return (*self.watch, "mode")
 
-    def nodes(self) -> Mapping[str, tuple[str, ...]]:
-        levels: dict[str, tuple[str, ...]] = {watched.node: LEVELS for watched in self.watch.values()}
-        return levels | {"Relearned": ("no", "yes")}
+    def features(self) -> Mapping[str, Feature]:
+        levels = {channel: Feature(about=f"the level of {channel}", states=LEVELS) for channel in self.watch}
+        return levels | {"relearned": Feature(about="whether it was just relearned", states=("no", "yes"))}
+
+    def alarms(self) -> tuple[str, ...]:
+        return (self.alarm,)
+
+    def state_settings(self) -> object:
+        return self.watch, self.learn_slices, self.smooth_slices, self.sigmas
 
     def new_state(self) -> BaselineState:
         return BaselineState()
@@ -69,33 +77,33 @@ class Deviation(Signal[BaselineState], frozen=True, tag="deviation"):
             state.modes, state.relearning = {}, True
         return command.command == "relearn"
 
-    def read(self, state: BaselineState, window: Window, findings: Findings) -> None:
+    def measure_slice(self, state: BaselineState, window: Window) -> Measured:
+        found: Measured = {}
         faulty = self.alarm in window.active and not state.relearning
         # While the plant is out of service nothing is live and evidence is dropped, so the news waits.
         if state.relearning and window.live:
-            findings.evidence["Relearned"], state.relearning = "yes", False
-        baselines = self._baselines_of_mode(state, window, findings)
+            found["relearned"], state.relearning = "yes", False
+        baselines = self._baselines_of_mode(state, window)
         if baselines is None:
-            return
+            return found
         for channel, watched in self.watch.items():
             if (value := middle(window, channel)) is None:
                 continue
             baseline = baselines.get(channel) or baselines.setdefault(channel, Baseline())
             if baseline.mean is not None:
-                findings.evidence[watched.node] = self._level(baseline, value - baseline.mean)
+                found[channel] = self._level(baseline, value - baseline.mean)
             elif not faulty:
                 self._learn(baseline, value, watched)
 
         lessons = [len(b.lesson) for name, b in baselines.items() if b.mean is None and name in window.live]
         if any(baseline.mean is not None for baseline in baselines.values()) and not lessons:
-            findings.status["baseline"] = "ready"
+            window.status["baseline"] = "ready"
         else:
-            findings.status["baseline"] = "waiting_for_relearn" if faulty else "learning"
-            findings.status["learned_share"] = min(lessons, default=0) / self.learn_slices
+            window.status["baseline"] = "waiting_for_relearn" if faulty else "learning"
+            window.status["learned_share"] = min(lessons, default=0) / self.learn_slices
+        return found
 
-    def _baselines_of_mode(
-        self, state: BaselineState, window: Window, findings: Findings
-    ) -> dict[str, Baseline] | None:
+    def _baselines_of_mode(self, state: BaselineState, window: Window) -> dict[str, Baseline] | None:
         if (reading := middle(window, "mode")) is not None and round(reading) != state.mode:
             if state.modes.get(state.mode):
                 state.settled_s = window.end_s + self.settle_s
@@ -105,14 +113,14 @@ class Deviation(Signal[BaselineState], frozen=True, tag="deviation"):
         if "mode" not in window.fitted:
             state.mode = 0
         elif "mode" not in window.live:
-            findings.status["baseline"] = "mode_unknown"
+            window.status["baseline"] = "mode_unknown"
             return None
         if window.end_s < state.settled_s:
-            findings.status["baseline"] = "changing_mode"
+            window.status["baseline"] = "changing_mode"
             return None
         if state.mode not in state.modes and len(state.modes) >= MAX_MODES:
-            findings.report("sensor_fault", f"the mode input has shown more than {MAX_MODES} modes")
-            findings.status["baseline"] = "mode_unknown"
+            window.report("sensor_fault", f"the mode input has shown more than {MAX_MODES} modes")
+            window.status["baseline"] = "mode_unknown"
             return None
         return state.modes.setdefault(state.mode, {})
 

@@ -5,16 +5,17 @@ Which valve is to blame is left to the network.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import msgspec
 
 from edge.core.messages import Command
-from edge.model.network import Finding
-from edge.signals.base import Findings, Signal, Window
+from edge.signals.base import Measured, SliceSignal
 from edge.signals.plant.meter import FlowMeter
 from edge.signals.plant.strokes import (
     END_PERCENT,
     MIN_PATIENCE_S,
+    MOTIONS,
     OPEN_PERCENT,
     Limits,
     Mailbox,
@@ -25,13 +26,21 @@ from edge.signals.plant.strokes import (
     outlasts,
 )
 from edge.signals.plant.valve import has_stem
+from edge.signals.run import Feature, Window
 
 NUMBERS = ("1", "2", "3")
-FLOW_STATES = ("none", "trickle", "flowing")
+FLOW_STATES = ("none", "trickle", "flowing", "some")
+"""Little flow through an open line may be the supply's doing, and is only "some"."""
+FEATURES = {
+    **{
+        f"asked{n}": Feature(about=f"what valve {n} is asked to be", states=("shut", "open")) for n in NUMBERS
+    },
+    **{f"motion{n}": Feature(about=f"valve {n}'s movement, by the flow", states=MOTIONS) for n in NUMBERS},
+    "flow": Feature(about="the flow", states=FLOW_STATES),
+    "named": Feature(about="whether one valve's alarm is active", states=("no", "yes")),
+}
 MAX_COMPARISONS = 3
 """For each setting of the valves, so that a change in the supply cannot add up to proof."""
-ANY_FLOW = (0.0, 1.0, 1.0)
-"""Little flow through an open line may be the supply's doing."""
 
 
 class Member(msgspec.Struct):
@@ -76,17 +85,26 @@ def passes(opened: Sequence[bool | None]) -> bool:
     return bool(opened[0] and (opened[1] or opened[2]))
 
 
-class SharedFlow(Signal[LineState], frozen=True, tag="shared_flow"):
-    """It must come after the signals of the three valves."""
+class SharedFlow(SliceSignal[LineState], frozen=True, tag="shared_flow"):
+    reads_alarms: ClassVar[bool] = True
 
+    valves: tuple[str, str, str] = ("valve1", "valve2", "valve3")
+    """Their signals, which must come first."""
+    valve_alarms: tuple[str, ...] = ()
+    """Those that each blame one valve."""
     limits: Limits = Limits()
 
     def channels(self) -> tuple[str, ...]:
         return (*("command" + number for number in NUMBERS), "flow")
 
-    def nodes(self) -> Mapping[str, tuple[str, ...]]:
-        asked: dict[str, tuple[str, ...]] = {"Asked" + number: ("shut", "open") for number in NUMBERS}
-        return asked | {"Flow": FLOW_STATES, "Named": ("no", "yes")}
+    def features(self) -> Mapping[str, Feature]:
+        return FEATURES
+
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(f"{valve}.motion" for valve in self.valves)
+
+    def alarms(self) -> tuple[str, ...]:
+        return self.valve_alarms
 
     def new_state(self) -> LineState:
         return LineState()
@@ -97,24 +115,31 @@ class SharedFlow(Signal[LineState], frozen=True, tag="shared_flow"):
             state.members = [Member() for _ in NUMBERS]
         return command.command == "relearn"
 
-    def read(self, state: LineState, window: Window, findings: Findings) -> None:
-        evidence = findings.evidence
-        for number, member in zip(NUMBERS, state.members, strict=True):
+    def measure_slice(self, state: LineState, window: Window) -> Measured:
+        own: Measured = {}
+        for number, valve, member in zip(NUMBERS, self.valves, state.members, strict=True):
             if (command := middle(window, "command" + number)) is not None:
                 member.command, member.fresh = command, True
-            if "Replaced" + number in evidence:
+            if motion := window.case(f"{valve}.motion"):
+                own["motion" + number] = motion
+            if window.case(f"{valve}.replaced"):
+                own["replaced"] = "yes"
                 member.paces, state.past_branches, state.disagreed_s = (Pace(), Pace()), 0.0, 0.0
             if not has_stem(window, number):
                 member.travelling = False
-            elif motion := evidence.get("Motion" + number):
+            elif motion:
                 member.travelling = motion in ("moving", "late")
+        found: Measured = {}
         all_read = all(member.fresh for member in state.members)
         if reading := state.mail.exchange(middle(window, "flow"), 0.0 if all_read else None, window.end_s):
-            evidence.update(self._judge(state, reading, window))
-        if evidence:
-            evidence["Named"] = "yes" if any(f"valve{n}_failure" in window.active for n in NUMBERS) else "no"
+            found = {
+                key: value for key, value in self._judge(state, reading, window).items() if key not in own
+            }
+        if found or own:
+            found["named"] = "no" if window.active.isdisjoint(self.valve_alarms) else "yes"
+        return found
 
-    def _judge(self, state: LineState, reading: Reading, window: Window) -> dict[str, Finding]:
+    def _judge(self, state: LineState, reading: Reading, window: Window) -> Measured:
         opened, meter = self._take_commands(state, reading), state.meter
         expected = passes(opened)
         meter.add(reading.value, expected)
@@ -140,14 +165,14 @@ class SharedFlow(Signal[LineState], frozen=True, tag="shared_flow"):
         if expected and not state.agreed and all(has_stem(window, number) for number in NUMBERS):
             return found  # The valves speak for themselves, and the pump may be off.
         found |= {
-            "Asked" + n: "open" if is_open else "shut" for n, is_open in zip(NUMBERS, opened, strict=True)
+            "asked" + n: "open" if is_open else "shut" for n, is_open in zip(NUMBERS, opened, strict=True)
         }
         if meter.level <= none_below:
-            found["Flow"] = "none"
+            found["flow"] = "none"
         elif meter.trickling:
-            found["Flow"] = ANY_FLOW if expected else "trickle"
+            found["flow"] = "some" if expected else "trickle"
         else:
-            found["Flow"] = "flowing"
+            found["flow"] = "flowing"
         return found | _compare_branches(state, opened, window)
 
     def _take_commands(self, state: LineState, reading: Reading) -> list[bool | None]:
@@ -171,7 +196,7 @@ class SharedFlow(Signal[LineState], frozen=True, tag="shared_flow"):
 
     def _time_transit(
         self, state: LineState, reading: Reading, window: Window, starting: bool, moved: bool
-    ) -> dict[str, Finding]:
+    ) -> Measured:
         if (transit := state.transit) is None:
             return {}
         paces = [state.members[i].paces[starting] for i in transit.deciding]
@@ -184,7 +209,7 @@ class SharedFlow(Signal[LineState], frozen=True, tag="shared_flow"):
                 motion = transit.finish(reading, pace)
         elif timed and transit.overdue(reading, self.limits.allowance_s(paces[0])) and moved:
             motion = "late"
-        return {"Motion" + NUMBERS[transit.deciding[0]]: motion} if timed and motion else {}
+        return {"motion" + NUMBERS[transit.deciding[0]]: motion} if timed and motion else {}
 
     def _is_settled(self, state: LineState, reading: Reading, expected: bool) -> bool:
         if any(member.travelling for member in state.members):
@@ -210,7 +235,7 @@ class SharedFlow(Signal[LineState], frozen=True, tag="shared_flow"):
         return True
 
 
-def _compare_branches(state: LineState, opened: Sequence[bool | None], window: Window) -> dict[str, Finding]:
+def _compare_branches(state: LineState, opened: Sequence[bool | None], window: Window) -> Measured:
     """Flow past two shut branches blames both alike. The one that then adds to it is the one that moves."""
     meter = state.meter
     if not opened[0] or (opened[1] and opened[2]):
@@ -222,4 +247,4 @@ def _compare_branches(state: LineState, opened: Sequence[bool | None], window: W
     if state.comparisons >= MAX_COMPARISONS or not state.past_branches or has_stem(window, number):
         return {}
     state.comparisons += 1
-    return {"Motion" + number: "moving"} if meter.level > 1.1 * state.past_branches + meter.band else {}
+    return {"motion" + number: "moving"} if meter.level > 1.1 * state.past_branches + meter.band else {}

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, NamedTuple, TypeAlias, get_args
 
 import msgspec
 
-from edge.signals.base import Window
+from edge.signals.run import Window
 
 Place: TypeAlias = Literal["closed", "partway", "open"]
 Motion: TypeAlias = Literal[

@@ -5,13 +5,19 @@ from collections.abc import Mapping
 import msgspec
 
 from edge.core.messages import Command
-from edge.signals.base import Findings, Signal, Window
+from edge.signals.base import Measured, SliceSignal
 from edge.signals.plant.flow import FlowJudge
 from edge.signals.plant.position import PositionJudge
 from edge.signals.plant.strokes import HELD, MOTIONS, Limits, Mailbox, Motion, Reading, middle
 from edge.signals.plant.switches import Contacts, CrossCheck, SwitchJudge
+from edge.signals.run import Feature, Window
 
 FLOW_STATES = ("answers", "unchanged", "flowing", "tight", "passing", "never_tight")
+FEATURES = {
+    "motion": Feature(about="the valve's movement", states=MOTIONS),
+    "flow": Feature(about="the flow", states=FLOW_STATES),
+    "replaced": Feature(about="whether the valve was just replaced", states=("no", "yes")),
+}
 FLOW_LAG_S = 4.0
 MAX_ONES = 5
 
@@ -42,7 +48,7 @@ class ValveState(msgspec.Struct):
     replaced: bool = False
 
 
-class ValveFeedback(Signal[ValveState], frozen=True, tag="valve"):
+class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
     number: int | None = None
     """Ends the names of its channels and nodes. A numbered valve has no flow meter of its own."""
     limits: Limits = Limits()
@@ -55,9 +61,8 @@ class ValveFeedback(Signal[ValveState], frozen=True, tag="valve"):
         own = tuple(name + self.suffix for name in ("command", "position", "open", "closed", "replaced"))
         return (*own, "flow") if self.number is None else own
 
-    def nodes(self) -> Mapping[str, tuple[str, ...]]:
-        own = {"Motion" + self.suffix: MOTIONS, "Replaced" + self.suffix: ("no", "yes")}
-        return own | {"Flow": FLOW_STATES} if self.number is None else own
+    def features(self) -> Mapping[str, Feature]:
+        return FEATURES
 
     def new_state(self) -> ValveState:
         return ValveState()
@@ -73,20 +78,21 @@ class ValveFeedback(Signal[ValveState], frozen=True, tag="valve"):
             state.replaced = state.replaced or command.command == "replaced"
         return meant
 
-    def read(self, state: ValveState, window: Window, findings: Findings) -> None:
+    def measure_slice(self, state: ValveState, window: Window) -> Measured:
         suffix = self.suffix
-        self._notice_replacement(state, window, findings)
-        command, judges = self._command(state, window, findings), state.judges
+        found = self._notice_replacement(state, window)
+        command, judges = self._command(state, window), state.judges
         motion = self._judge_stem(state, window, command)
         if self.number is None:
-            motion = self._add_flow(judges, window, command, motion, findings)
+            motion = self._add_flow(judges, window, command, motion, found)
         if motion is not None:
-            findings.evidence["Motion" + suffix] = motion
+            found["motion"] = motion
         paces = (*judges.position.step_paces, *judges.switches.paces, judges.flow.seat.pace)
         if travel_s := max(pace.seconds for pace in paces):
-            findings.status[f"stroke{suffix}_s"] = travel_s
+            window.status[f"stroke{suffix}_s"] = travel_s
+        return found
 
-    def _command(self, state: ValveState, window: Window, findings: Findings) -> float | None:
+    def _command(self, state: ValveState, window: Window) -> float | None:
         """A coil that is on reads 1. Taken as 1 %, it would make a sound valve look stuck open."""
         command = middle(window, "command" + self.suffix)
         state.in_percent = state.in_percent or command not in (None, 0, 1)
@@ -95,11 +101,11 @@ class ValveFeedback(Signal[ValveState], frozen=True, tag="valve"):
         state.ones += command == 1
         if state.ones >= MAX_ONES:
             reason = f"command{self.suffix} reads only 0 and 1, but must be in percent: scale it by 100"
-            findings.report("sensor_fault", reason)
+            window.report("sensor_fault", reason)
         return None if command == 1 else command
 
     def _add_flow(
-        self, judges: Judges, window: Window, command: float | None, stem: Motion | None, findings: Findings
+        self, judges: Judges, window: Window, command: float | None, stem: Motion | None, found: Measured
     ) -> Motion | None:
         """Enter what the flow shows, and give the verdict on motion that then stands."""
         witnessed, flow = has_stem(window, ""), judges.flow
@@ -111,7 +117,7 @@ class ValveFeedback(Signal[ValveState], frozen=True, tag="valve"):
             if finding := _weigh_flow(judges, window) if witnessed else alone:
                 # A leak from the start cannot be told from a live zero, so the words have to name both.
                 doubtful = finding == "passing" and not flow.been_tight
-                findings.evidence["Flow"] = "never_tight" if doubtful else finding
+                found["flow"] = "never_tight" if doubtful else finding
             if not witnessed:
                 return flow.motion
             throttled = not placed and judges.switches.wanted in ("partway", None)
@@ -122,7 +128,7 @@ class ValveFeedback(Signal[ValveState], frozen=True, tag="valve"):
                     return "moving"
         return "flow_conflict" if stem and judges.flow_conflict and "flow" in window.live else stem
 
-    def _notice_replacement(self, state: ValveState, window: Window, findings: Findings) -> None:
+    def _notice_replacement(self, state: ValveState, window: Window) -> Measured:
         pulses = window.values("replaced" + self.suffix)
         if len(pulses):
             # Only a rising edge counts: an input left high must not vouch for the valve for ever.
@@ -131,7 +137,9 @@ class ValveFeedback(Signal[ValveState], frozen=True, tag="valve"):
             state.replaced_input = bool(pulses[-1] >= 0.5)
         # While the valve is out of service nothing is live and evidence is dropped, so the news waits.
         if state.replaced and window.live:
-            findings.evidence["Replaced" + self.suffix], state.replaced = "yes", False
+            state.replaced = False
+            return {"replaced": "yes"}
+        return {}
 
     def _judge_stem(self, state: ValveState, window: Window, command: float | None) -> Motion | None:
         """Position is the finer witness. Switches keep learning beside it, and take over if it dies."""

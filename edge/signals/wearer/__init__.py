@@ -4,8 +4,9 @@ from typing import Any
 
 from edge.signals.base import Signal
 from edge.signals.wearer.battery import Battery
+from edge.signals.wearer.contact import ContactLoss
 from edge.signals.wearer.feet import Feet
 from edge.signals.wearer.protection import Protection
 from edge.signals.wearer.waist import Waist
 
-KINDS: tuple[type[Signal[Any]], ...] = (Waist, Feet, Protection, Battery)
+KINDS: tuple[type[Signal[Any]], ...] = (Waist, Feet, Protection, ContactLoss, Battery)

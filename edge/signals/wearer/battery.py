@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 import msgspec
 
-from edge.signals.base import Findings, Signal, Window
+from edge.signals.base import Measured, SliceSignal
+from edge.signals.run import Feature, Window
 
 _POSSIBLE_PERCENT = (-10.0, 120.0)
 """Gauges overshoot a little at either end."""
@@ -19,33 +20,35 @@ class BatteryState(msgspec.Struct):
     low: bool = False
 
 
-class Battery(Signal[BatteryState], frozen=True, tag="battery"):
+class Battery(SliceSignal[BatteryState], frozen=True, tag="battery"):
     low_percent: float = 20.0
     recovered_percent: float = 25.0
+    alarm: str = "low_battery"
 
     def channels(self) -> tuple[str, ...]:
         return ("battery",)
 
-    def nodes(self) -> Mapping[str, tuple[str, ...]]:
+    def features(self) -> Mapping[str, Feature]:
         return {}
 
     def health_alarms(self) -> tuple[str, ...]:
-        return ("low_battery",)
+        return (self.alarm,)
 
     def new_state(self) -> BatteryState:
         return BatteryState()
 
-    def read(self, state: BatteryState, window: Window, findings: Findings) -> None:
+    def measure_slice(self, state: BatteryState, window: Window) -> Measured:
         least, most = _POSSIBLE_PERCENT
         if readings := window.values("battery").tolist():
             state.reading = statistics.median(readings)
             if least <= state.reading <= most:
-                findings.status["battery_percent"] = state.reading
+                window.status["battery_percent"] = state.reading
                 state.highest = max(state.highest, state.reading)
                 state.low = state.reading < (self.recovered_percent if state.low else self.low_percent)
         if not least <= state.reading <= most:
-            findings.report("sensor_fault", f"the battery gauge reads {state.reading:g}, {_NOT_PER_CENT}")
+            window.report("sensor_fault", f"the battery gauge reads {state.reading:g}, {_NOT_PER_CENT}")
         elif state.low:
-            findings.report("low_battery", f"the battery is at {state.reading:.2g} %")
+            window.report(self.alarm, f"the battery is at {state.reading:.2g} %")
             if state.highest < _MOST_VOLTS:
-                findings.report("low_battery", f"or its gauge gives volts or a fraction, {_NOT_PER_CENT}")
+                window.report(self.alarm, f"or its gauge gives volts or a fraction, {_NOT_PER_CENT}")
+        return {}

@@ -8,16 +8,20 @@ from collections.abc import Mapping
 import msgspec
 
 from edge.core.messages import Command
-from edge.signals.base import Findings, Signal, Window
+from edge.signals.base import Measured, SliceSignal
+from edge.signals.run import Feature, Window
 from edge.signals.wearer.cells import cell_count
 from edge.signals.wearer.foot import Contact, Foot, is_stride
 
 SIDES = ("left", "right")
-NODES = {
-    "Load": ("none", "faint", "light", "partial", "full", "lost"),
-    "Support": ("both", "left", "right", "none"),
-    "Action": ("none", "left_up", "left_down", "right_up", "right_down", "both_up", "both_down"),
-    "Interval": ("hurried", "short", "normal", "long", "timed_out"),
+STATES = {
+    "load": ("none", "faint", "light", "partial", "full", "lost"),
+    "support": ("both", "left", "right", "none"),
+    "action": ("none", "left_up", "left_down", "right_up", "right_down", "both_up", "both_down"),
+    "interval": ("hurried", "short", "normal", "long", "timed_out"),
+}
+FEATURES = {name: Feature(about=f"the feet's {name}", states=states) for name, states in STATES.items()} | {
+    "calibrating": Feature(about="whether a foot has yet to be calibrated")
 }
 
 _AT_ONCE_S = 0.15
@@ -45,12 +49,14 @@ class FeetState(msgspec.Struct):
     """Since when each side has read far outside its span."""
 
 
-class Feet(Signal[FeetState], frozen=True, tag="feet"):
+class Feet(SliceSignal[FeetState], frozen=True, tag="feet"):
     load_edges: tuple[float, float, float, float] = (0.09, 0.18, 0.55, 0.75)
     """Between the states of `Load`. Both feet are added up, and 1 is the peak of a step."""
     running_stride_s: float = 0.8
     long_s: float = 1.5
     timeout_s: float = 5.0
+    waist: str | None = None
+    """The waist signal, whose steps show up a stuck foot."""
 
     def __post_init__(self) -> None:
         if list(self.load_edges) != sorted(self.load_edges):
@@ -59,8 +65,11 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
     def channels(self) -> tuple[str, ...]:
         return SIDES
 
-    def nodes(self) -> Mapping[str, tuple[str, ...]]:
-        return NODES
+    def inputs(self) -> tuple[str, ...]:
+        return (f"{self.waist}.motion",) if self.waist else ()
+
+    def features(self) -> Mapping[str, Feature]:
+        return FEATURES
 
     def new_state(self) -> FeetState:
         return FeetState()
@@ -70,27 +79,29 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
             state.feet, state.strides_s, state.graded = (Foot(), Foot()), [], False
         return command.command == "relearn"
 
-    def read(self, state: FeetState, window: Window, findings: Findings) -> None:
+    def measure_slice(self, state: FeetState, window: Window) -> Measured:
+        found: Measured = {}
         loads: dict[str, list[float]] = {}
         contacts: list[tuple[Contact, str]] = []
         for side, foot in zip(SIDES, state.feet, strict=True):
-            if seen := _follow(state, side, foot, window, findings):
+            if seen := _follow(state, side, foot, window, found):
                 loads[side] = seen
                 contacts += [(contact, side) for contact in foot.contacts(seen, window.start_s)]
         contacts.sort()
-        for side in _stuck(state, contacts, window, findings):
+        for side in _stuck(state, contacts, window, self.waist):
             loads.pop(side, None)
         if loads:
-            findings.evidence["Load"] = self._load(state, loads, window)
-            findings.evidence["Interval"] = self._interval(state, contacts, window)
-            findings.evidence["Action"] = _action(contacts)
+            found["load"] = self._load(state, loads, window)
+            found["interval"] = self._interval(state, contacts, window)
+            found["action"] = _action(contacts)
         else:
             state.totals = []
         if len(loads) == 2:
             left, right = state.feet
-            findings.evidence["Support"] = NODES["Support"][2 * (not left.down) + (not right.down)]
+            found["support"] = STATES["support"][2 * (not left.down) + (not right.down)]
         if state.strides_s:
-            findings.status["stride_s"] = round(statistics.median(state.strides_s), 3)
+            window.status["stride_s"] = round(statistics.median(state.strides_s), 3)
+        return found
 
     def _load(self, state: FeetState, loads: dict[str, list[float]], window: Window) -> str:
         first, second = [*loads.values(), *loads.values()][:2]  # A lone foot stands in for the other.
@@ -111,7 +122,7 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
         was_stepping = window.start_s - state.acted_s < stepping_s
         if (state.graded or was_stepping) and self._is_lost(recent, len(totals)):
             return "lost"
-        load = NODES["Load"][bisect.bisect(self.load_edges, statistics.median_low(totals))]
+        load = STATES["load"][bisect.bisect(self.load_edges, statistics.median_low(totals))]
         return "partial" if load == "full" and not state.graded else load
 
     def _is_lost(self, totals: list[float], new: int) -> bool:
@@ -139,14 +150,14 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
         return "hurried" if hurried else state.pace
 
 
-def _follow(state: FeetState, side: str, foot: Foot, window: Window, findings: Findings) -> list[float]:
+def _follow(state: FeetState, side: str, foot: Foot, window: Window, found: Measured) -> list[float]:
     """A foot's loads in this slice: none while it is silent, uncalibrated or far outside its span."""
     if side not in window.readings:
         return []
     cells = foot.resampler.cells(*window.readings[side], window.start_s, window.end_s)
     foot.learn(cells, window.end_s, other=state.feet[side == "left"])
     if foot.span is None:
-        findings.status["protection"] = "calibrating"  # Unless another sensor protects the wearer already.
+        found["calibrating"] = True
         return []
     loads = foot.loads(cells)
     if _POSSIBLE_LOADS[0] < min(loads) and max(loads) < _POSSIBLE_LOADS[1]:
@@ -155,17 +166,17 @@ def _follow(state: FeetState, side: str, foot: Foot, window: Window, findings: F
     if foot.lessons < _TRUSTED_AFTER_LESSONS:
         foot.span, foot.lessons = None, 0  # What it learned from was swaying, not stepping.
     elif window.end_s - state.impossible_s.setdefault(side, window.start_s) >= 5:
-        findings.report("sensor_fault", f"the {side} foot sensor reads far outside its range")
+        window.report("sensor_fault", f"the {side} foot sensor reads far outside its range")
     return []
 
 
 def _stuck(
-    state: FeetState, contacts: list[tuple[Contact, str]], window: Window, findings: Findings
+    state: FeetState, contacts: list[tuple[Contact, str]], window: Window, waist: str | None
 ) -> list[str]:
     """The feet that stay the same while the other foot or the waist shows steps."""
     waist_steps = 0.0
-    if findings.evidence.get("Motion") in ("stepping", "vigorous"):
-        waist_steps = window.end_s - window.start_s if findings.evidence.get("Posture") == "upright" else 0.0
+    if window.case(f"{waist}.motion") in ("stepping", "vigorous"):
+        waist_steps = window.end_s - window.start_s if window.case(f"{waist}.posture") == "upright" else 0.0
     stuck = []
     for side, foot in zip(SIDES, state.feet, strict=True):
         steps = sum(is_stride(contact.stride_s) for contact, other in contacts if other != side)
@@ -182,7 +193,7 @@ def _stuck(
         ):
             stuck.append(side)
             if not state.shoes_off:
-                findings.report("sensor_fault", f"the {side} foot sensor does not follow the wearer's steps")
+                window.report("sensor_fault", f"the {side} foot sensor does not follow the wearer's steps")
     return stuck
 
 

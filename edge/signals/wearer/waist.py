@@ -3,28 +3,32 @@
 A jolt is described once, when enough has followed to see how it ended. Short gaps are closed up.
 """
 
-import bisect
 import math
 from collections.abc import Mapping
+from typing import ClassVar
 
 import msgspec
 import numpy as np
 
 from edge.core.messages import Command
-from edge.signals.base import Findings, Signal, Window
+from edge.signals.base import Measured, SliceSignal
+from edge.signals.run import Feature, Window
 from edge.signals.wearer import jolt
 from edge.signals.wearer.cells import CELL_S, Resampler, cell_count, nearest_readings
 from edge.signals.wearer.jolt import Vector, degrees_between
 
 AXES = ("ax", "ay", "az")
-NODES = {
-    "Posture": ("upright", "down"),
-    "Motion": ("still", "slight", "stepping", "vigorous"),
-    "Impact": ("none", "faint", "soft", "mild", "firm", "heavy", "hard", "violent"),
-    "Drop": ("no", "yes"),
-    "Turn": ("none", "slight", "half", "most", "nearly", "full"),
-    "Before": ("steady", "shifting"),
-    "Rest": ("still", "stirring", "moving"),
+FEATURES = {
+    "posture": Feature(about="the posture", states=("upright", "down")),
+    "motion": Feature(about="the movement", states=("still", "slight", "stepping", "vigorous")),
+    "lean_degrees": Feature("°", "the lean from upright"),
+    "blow_g": Feature("g", "a peak that stands out from those before"),
+    "impact_g": Feature("g", "the impact"),
+    "clipped": Feature(about="whether the sensor clipped in the jolt"),
+    "drop_m_s": Feature("m/s", "the speed of the drop"),
+    "turn_degrees": Feature("°", "the turn of the body"),
+    "shift_g": Feature("g", "the change of posture before the jolt"),
+    "unrest_g": Feature("g", "the movement after the jolt"),
 }
 
 _SECOND = cell_count(1.0)
@@ -62,25 +66,17 @@ class WaistState(msgspec.Struct):
     """For each axis that has ever varied, the time walked since it last did."""
 
 
-class Waist(Signal[WaistState], frozen=True, tag="waist"):
-    impact_edges_g: tuple[float, float, float, float, float, float] = (1.1, 1.4, 1.7, 2.0, 2.4, 3.0)
-    drop_m_s: float = 0.3
-    turn_edges_degrees: tuple[float, float, float, float, float] = (25, 40, 52, 64, 76)
-    shift_g: float = 0.33
-    rest_edges_g: tuple[float, float] = (0.06, 0.2)
+class Waist(SliceSignal[WaistState], frozen=True, tag="waist"):
+    reads_alarms: ClassVar[bool] = True
+
     down_degrees: float = 42.0
     upright_degrees: float = 32.0
-
-    def __post_init__(self) -> None:
-        for edges in (self.impact_edges_g, self.turn_edges_degrees, self.rest_edges_g):
-            if list(edges) != sorted(edges):
-                raise ValueError(f"the edges {list(edges)} must be in ascending order.")
 
     def channels(self) -> tuple[str, ...]:
         return AXES
 
-    def nodes(self) -> Mapping[str, tuple[str, ...]]:
-        return NODES
+    def features(self) -> Mapping[str, Feature]:
+        return FEATURES
 
     def new_state(self) -> WaistState:
         return WaistState()
@@ -90,10 +86,10 @@ class Waist(Signal[WaistState], frozen=True, tag="waist"):
             state.has_walked = False
         return command.command == "relearn"
 
-    def read(self, state: WaistState, window: Window, findings: Findings) -> None:
+    def measure_slice(self, state: WaistState, window: Window) -> Measured:
         cells = _new_cells(state, window)
         if not cells:
-            return
+            return {}
         if window.start_s - state.heard_s > _FORGET_AFTER_S:
             state.cells, state.sizes_g = [], []
         state.heard_s = window.end_s
@@ -101,38 +97,28 @@ class Waist(Signal[WaistState], frozen=True, tag="waist"):
         state.sizes_g = (state.sizes_g + [math.hypot(*cell) for cell in cells])[-_HISTORY:]
         gravity = jolt.mean(state.cells[-_SECOND:])
         motion = _motion(state, gravity)
-        if not _reads_g(state, motion, window, findings):
-            return
-        fallen = "fall" in window.active
+        if not _reads_g(state, motion, window):
+            return {}
+        fallen = bool(window.active)
         _learn_upright(state, gravity, motion, fallen, window)
-        _check_axes(state, cells, window, findings)
-        findings.evidence["Motion"] = motion
-        self._describe_jolt(state, len(cells), findings)
+        _check_axes(state, cells, window)
+        found = _jolt_features(state, len(cells)) | {"motion": motion}
         if blow_g := _blow_g(state.sizes_g, len(cells)):
-            findings.status["blow_g"] = round(blow_g, 1)
+            found["blow_g"], window.status["blow_g"] = blow_g, round(blow_g, 1)
             if not state.has_walked and not fallen:  # The first guess may have been taken in bed.
                 state.upright = jolt.gravity_before(state.cells, len(state.cells) - len(cells))
         lean = (
             degrees_between(state.upright, jolt.mean(state.cells[-_SECOND // 2 :])) if state.upright else 90
         )
         state.down = lean > (self.upright_degrees if state.down else self.down_degrees)
-        findings.evidence["Posture"] = "down" if state.down else "upright"
+        return found | {"lean_degrees": lean, "posture": "down" if state.down else "upright"}
 
-    def _describe_jolt(self, state: WaistState, new: int, findings: Findings) -> None:
-        peak = _ripe_peak(state.sizes_g, new)
-        if peak is None or not (seen := jolt.measure(state.cells, peak)):
-            findings.evidence["Impact"] = "none"
-            return
-        level = 1 + bisect.bisect(self.impact_edges_g, seen.impact_g)
-        at_least = [float(index >= level) for index in range(len(NODES["Impact"]))]
-        clipped = state.heard_s - state.clipped_s <= jolt.LOOK_AHEAD_S + 1
-        findings.evidence.update(
-            Impact=at_least if clipped else NODES["Impact"][level],
-            Drop="yes" if seen.drop_m_s > self.drop_m_s else "no",
-            Turn=NODES["Turn"][bisect.bisect(self.turn_edges_degrees, seen.turn_degrees)],
-            Before="shifting" if seen.shift_g > self.shift_g else "steady",
-            Rest=NODES["Rest"][bisect.bisect(self.rest_edges_g, seen.unrest_g)],
-        )
+
+def _jolt_features(state: WaistState, new: int) -> Measured:
+    peak = _completed_peak(state.sizes_g, new)
+    if peak is None or not (seen := jolt.measure(state.cells, peak)):
+        return {"impact_g": 0.0}
+    return seen._asdict() | {"clipped": state.heard_s - state.clipped_s <= jolt.LOOK_AHEAD_S + 1}
 
 
 def _new_cells(state: WaistState, window: Window) -> list[Vector]:
@@ -164,7 +150,7 @@ def _motion(state: WaistState, gravity: Vector) -> str:
     return "slight" if bounce_g < _STEPPING_G else "stepping" if bounce_g < _VIGOROUS_G else "vigorous"
 
 
-def _reads_g(state: WaistState, motion: str, window: Window, findings: Findings) -> bool:
+def _reads_g(state: WaistState, motion: str, window: Window) -> bool:
     """Whatever a person does, acceleration averages about 1 g, and at rest it is just that."""
     sizes_g = state.sizes_g[-_SECOND:] if motion == "still" else state.sizes_g[-2 * _SECOND :]
     size = sum(sizes_g) / len(sizes_g)
@@ -180,7 +166,7 @@ def _reads_g(state: WaistState, motion: str, window: Window, findings: Findings)
             cause = "seems to read m/s², not g: scale ax, ay and az by 0.102"
         else:
             cause = "does not read g: an axis has failed, or ax, ay and az are raw counts that need scaling"
-        findings.report("sensor_fault", f"the accelerometer {cause}")
+        window.report("sensor_fault", f"the accelerometer {cause}")
     return False
 
 
@@ -203,14 +189,14 @@ def _proof_of_walking_s(state: WaistState) -> float:
     return _LONGER_THAN_A_CRAWL_S if is_flat else _WALK_TEACHES_WHEN_FALLEN_S
 
 
-def _check_axes(state: WaistState, cells: list[Vector], window: Window, findings: Findings) -> None:
+def _check_axes(state: WaistState, cells: list[Vector], window: Window) -> None:
     for axis, values in zip(AXES, zip(*cells, strict=True), strict=True):
         if max(values) - min(values) > 1e-6:
             state.frozen_s[axis] = 0.0
         elif axis in state.frozen_s:
             state.frozen_s[axis] += window.end_s - window.start_s if state.walking_s else 0.0
             if state.frozen_s[axis] >= _FROZEN_AXIS_S:
-                findings.report("sensor_fault", f"the accelerometer's {axis} is stuck")
+                window.report("sensor_fault", f"the accelerometer's {axis} is stuck")
 
 
 def _blow_g(sizes_g: list[float], new: int) -> float | None:
@@ -220,7 +206,7 @@ def _blow_g(sizes_g: list[float], new: int) -> float | None:
     return peak_g if peak_g >= max(_BLOW_G, 1.3 * usual_g) else None
 
 
-def _ripe_peak(sizes_g: list[float], new: int) -> int | None:
+def _completed_peak(sizes_g: list[float], new: int) -> int | None:
     """The cell that has just become old enough to be judged, if it is the highest within a second."""
     stop = len(sizes_g) - _AHEAD + 1
     if stop <= 0:

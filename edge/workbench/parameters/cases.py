@@ -13,7 +13,7 @@ from edge.profiles.profile import Profile
 from edge.recordings.cells import fold
 from edge.recordings.columns import Columns
 from edge.recordings.reader import Recording
-from edge.recordings.replay import observed_nodes, replay
+from edge.recordings.replay import replay
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _column_labels(
     profile: Profile, trial: Trial, columns: Columns, ends_s: FloatArray
 ) -> Iterator[tuple[int, str, str]]:
     """Slice, node and state of each filled cell in a column that is named as a hidden node."""
-    taken = {fold(name) for name in (*profile.channels, *columns.names.values(), *observed_nodes(profile))}
+    taken = {fold(name) for name in (*profile.channels, *columns.names.values(), *profile.observed_nodes)}
     states = {name: node.states for name, node in profile.network.nodes.items() if fold(name) not in taken}
     recording = Recording(trial.path, list(states), columns, states=states)
     for samples in recording if recording.channels else ():

@@ -25,7 +25,7 @@ def unfitted(profile: Profile) -> Profile:
     document = _self_contained(profile)
     for name, prior in labels_of(profile).prior.items():
         document["nodes"][name] = _without_table(document["nodes"][name]) | prior
-    return profile_from_document(document, profile.path)
+    return profile_from_document(document, profile.path, profile.packages)
 
 
 def with_tables(profile: Profile, tables: Mapping[str, FloatArray]) -> Profile:
@@ -38,7 +38,7 @@ def with_tables(profile: Profile, tables: Mapping[str, FloatArray]) -> Profile:
             document["nodes"][name] = _without_table(written) | {
                 "rows": list(_rows(profile.network, node, table, {}))
             }
-    return profile_from_document(document, profile.path)
+    return profile_from_document(document, profile.path, profile.packages)
 
 
 def moved_to(profile: Profile, folder: Path) -> dict[str, Any]:

@@ -18,7 +18,6 @@ from edge.inference.smoothing import Counts, expected_counts
 from edge.model.graph import with_ancestors
 from edge.model.network import Network
 from edge.profiles.profile import Profile
-from edge.recordings.replay import observed_nodes
 from edge.workbench.parameters.cases import Case
 from edge.workbench.parameters.wearer import guarded, risk_ratios
 
@@ -39,7 +38,7 @@ class Fit:
 
 def nodes_to_fit(profile: Profile, wearer: bool = False) -> Sequence[str]:
     labels = labels_of(profile)
-    return (labels.wearer if wearer else ()) or labels.fit or observed_nodes(profile)
+    return (labels.wearer if wearer else ()) or labels.fit or profile.observed_nodes
 
 
 def fit_tables(

@@ -10,7 +10,6 @@ from edge.core.arrays import FloatArray
 from edge.inference.filter import Filter, ImpossibleEvidence
 from edge.model.network import Evidence, Node
 from edge.profiles.profile import Profile
-from edge.recordings.replay import observed_nodes
 from edge.workbench.parameters.cases import Case
 
 RiskRatios: TypeAlias = Mapping[str, FloatArray]
@@ -52,7 +51,7 @@ def guarded(node: Node, table: FloatArray, ratios: RiskRatios) -> FloatArray:
 def _usual_inputs(profile: Profile, cases: Sequence[Case]) -> Evidence:
     """Observed nodes without parents, such as which sensors are worn, set the scene for all the others."""
     inputs = {}
-    for name in observed_nodes(profile):
+    for name in profile.observed_nodes:
         if not profile.network.nodes[name].parents:
             findings = (evidence.get(name) for case in cases for evidence in case.evidence)
             for state, _ in Counter(f for f in findings if isinstance(f, str)).most_common(1):

@@ -1,0 +1,86 @@
+"""Why an alarm is likely: the recent slices are filtered again without each finding in turn."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from edge.inference.filter import Filter, FilterState
+from edge.observations.observer import Observed
+from edge.profiles.profile import Profile
+
+MAX_SLICES = 240
+MAX_CANDIDATES = 16
+MAX_REASONS = 4
+MIN_ODDS_RATIO = 1.5
+_STRETCHES = 4
+
+
+class Stretch(msgspec.Struct):
+    before: FilterState
+    observed: list[dict[str, Any]] = []
+    quoted: list[dict[str, float]] = []
+
+
+class EvidenceHistory:
+    """The latest findings, and the belief before them. It is forgotten a stretch at a time."""
+
+    def __init__(self, slices: int) -> None:
+        self._stretch_slices = math.ceil(min(slices, MAX_SLICES) / _STRETCHES)
+        self.stretches: list[Stretch] = []
+
+    def begin_slice(self, belief: Filter) -> Stretch:
+        """The stretch to which the findings of the coming step are to be added."""
+        if not self.stretches or len(self.stretches[-1].observed) >= self._stretch_slices:
+            self.stretches = [*self.stretches[-_STRETCHES:], Stretch(belief.save())]
+        return self.stretches[-1]
+
+
+def explain(history: EvidenceHistory, present: Filter, profile: Profile, alarm: str) -> tuple[str, ...]:
+    """The findings that raised the alarm's odds most, strongest first, after its likeliest state."""
+    observer, spec = profile.observer, profile.alarms[alarm]
+    assert spec.node is not None
+    belief = present.belief(spec.node)
+    slices = [observed for stretch in history.stretches for observed in stretch.observed]
+    quoted = [values for stretch in history.stretches for values in stretch.quoted]
+    seen = [{name: observer.favoured(name, finding) for name, finding in one.items()} for one in slices]
+    newest_first = dict.fromkeys(pair for named in reversed(seen) for pair in named.items())
+    worded = [pair for pair in newest_first if observer.phrase(*pair) is not None]
+
+    weights, phrases = {}, {}
+    for name, state in (worded or list(newest_first))[:MAX_CANDIDATES]:
+        where = [index for index, named in enumerate(seen) if named.get(name) == state]
+        stretch, into = divmod(where[0], len(history.stretches[0].observed))
+        without = present.fork()
+        without.restore(history.stretches[stretch].before)
+        for one, named in zip(slices[where[0] - into :], seen[where[0] - into :], strict=True):
+            without.step(observer.evidence(_left_out(one, name) if named.get(name) == state else one))
+        odds = _log_odds(belief, spec.states) - _log_odds(without.belief(spec.node), spec.states)
+        phrase = observer.phrase(name, state) or f"{observer.nodes[name]} is {state}"
+        weights[name, state], phrases[name, state] = odds, observer.filled(phrase, _latest(quoted, where[-1]))
+
+    ranked = sorted(weights, key=lambda pair: -weights[pair])
+    strong = [pair for pair in ranked if weights[pair] >= math.log(MIN_ODDS_RATIO)]
+    chosen = strong[:MAX_REASONS] or [pair for pair in ranked[:1] if weights[pair] > 1e-9]
+    reasons = [phrases[pair] for pair in chosen]
+    if len(spec.states) > 1 or not chosen:
+        state = max(spec.states, key=belief.__getitem__)
+        phrase = profile.words.get(spec.node, {}).get(state, f"{spec.node} is {state}")
+        reasons.insert(0, observer.filled(phrase, _latest(quoted, len(quoted))))
+    return tuple(dict.fromkeys(reasons))
+
+
+def _latest(quoted: Sequence[Mapping[str, float]], until: int) -> dict[str, float]:
+    return {name: value for values in quoted[: until + 1] for name, value in values.items()}
+
+
+def _left_out(observed: Observed, observation: str) -> Observed:
+    return {name: finding for name, finding in observed.items() if name != observation}
+
+
+def _log_odds(belief: Mapping[str, float], states: Sequence[str]) -> float:
+    # Summing the other states keeps the digits that 1 - p would lose.
+    inside = sum(belief[state] for state in states)
+    outside = sum(p for state, p in belief.items() if state not in states)
+    return math.log(max(inside, 1e-300)) - math.log(max(outside, 1e-300))

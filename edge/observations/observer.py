@@ -1,0 +1,106 @@
+"""All the observations of a profile: from a run's features to evidence, and the words for it."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from edge.core.errors import InputError
+from edge.inference.evidence import likelihood
+from edge.model.network import Evidence, Finding, Network
+from edge.observations.base import Observation
+from edge.signals.run import Feature, Run
+
+Observed: TypeAlias = dict[str, Finding]
+"""One slice's findings, by observation. Several may bear on one node."""
+
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+
+
+class Observer:
+    def __init__(
+        self,
+        observations: Mapping[str, Observation],
+        network: Network,
+        features: Mapping[str, Feature],
+        words: Mapping[str, Mapping[str, str]],
+        where: str,
+    ) -> None:
+        """`features` includes the channels, and `words` is by node."""
+        self._network, self._features = network, features
+        self.nodes = {name: observation.node for name, observation in observations.items()}
+        self._named_as_nodes = all(name == node for name, node in self.nodes.items())
+        self._weighers = []
+        self._words: dict[str, Mapping[str, str]] = {}
+        for name, observation in observations.items():
+            node = network.nodes[observation.node]
+            try:
+                self._weighers.append((name, observation.bind(node, features), observation.when))
+            except ValueError as error:
+                raise InputError(f'{where}: observation "{name}": {error}') from None
+            phrases = words.get(node.name, {})
+            if observation.soft:
+                seen = observation.subject(features)
+                meanings = {state: phrases.get(state, f"{node.name} is {state}") for state in node.states}
+                phrases = {state: f"{seen}, a sign that {meaning}" for state, meaning in meanings.items()}
+            self._words[name] = {**phrases, **observation.words}
+        texts = (text for phrases in (*self._words.values(), *words.values()) for text in phrases.values())
+        self._quoted = sorted({name for text in texts for name in _PLACEHOLDER.findall(text)} & {*features})
+
+    def observe(self, run: Run) -> list[Observed]:
+        observed: list[Observed] = [{} for _ in run.slices]
+        for name, weigh, when in self._weighers:
+            findings = weigh(run)
+            if when is not None:
+                allowed = (run.value(when) >= 0.5).tolist()
+                findings = [finding if ok else None for finding, ok in zip(findings, allowed, strict=True)]
+            for one, finding in zip(observed, findings, strict=True):
+                if finding is not None:
+                    one[name] = finding
+        return observed
+
+    def quoted(self, run: Run) -> list[dict[str, float]]:
+        """For each slice, the features that the words quote."""
+        values: list[dict[str, float]] = [{} for _ in run.slices]
+        for name in self._quoted:
+            for one, value in zip(values, run.value(name).tolist(), strict=True):
+                if not math.isnan(value):
+                    one[name] = value
+        return values
+
+    def evidence(self, observed: Observed) -> Evidence:
+        """By node. Findings on one node are taken as independent, given its state."""
+        if self._named_as_nodes:
+            return observed
+        evidence: dict[str, Finding] = {}
+        for name, finding in observed.items():
+            if (node := self.nodes[name]) in evidence:
+                both = (likelihood(self._network.nodes[node], f, "") for f in (evidence[node], finding))
+                finding = [a * b for a, b in zip(*both, strict=True)]
+            evidence[node] = finding
+        return evidence
+
+    def favoured(self, observation: str, finding: Finding) -> str:
+        """The state that a finding speaks for most."""
+        if isinstance(finding, str):
+            return finding
+        node = self._network.nodes[self.nodes[observation]]
+        values = likelihood(node, finding, "")
+        return node.states[values.index(max(values))]
+
+    def phrase(self, observation: str, state: str) -> str | None:
+        return self._words[observation].get(state)
+
+    def filled(self, phrase: str, values: Mapping[str, float]) -> str:
+        """With each `{feature}` as its value and unit. Other braces are text."""
+
+        def quote(match: re.Match[str]) -> str:
+            if (feature := self._features.get(match[1])) is None:
+                return match[0]
+            if (value := values.get(match[1])) is None:
+                return "unknown"
+            if feature.states:
+                return feature.states[int(value)]
+            return f"{value:{'.0f' if 100 <= abs(value) < 1e9 else '.3g'}} {feature.unit}".strip()
+
+        return _PLACEHOLDER.sub(quote, phrase)

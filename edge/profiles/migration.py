@@ -1,0 +1,140 @@
+"""Profiles of release 0.1.0, whose signals gave evidence themselves, as documents of today's form.
+
+Settings that have moved are moved in any document, so that a config's overrides of them keep working.
+"""
+
+import copy
+import difflib
+import math
+from collections.abc import Container, Iterable
+from typing import Any, TypeAlias
+
+_Table: TypeAlias = dict[str, Any]
+
+_WAIST_EDGES = {
+    "impact_edges_g": ("Impact", "impact_g", [1.1, 1.4, 1.7, 2.0, 2.4, 3.0]),
+    "drop_m_s": ("Drop", "drop_m_s", 0.3),
+    "turn_edges_degrees": ("Turn", "turn_degrees", [25, 40, 52, 64, 76]),
+    "shift_g": ("Before", "shift_g", 0.33),
+    "rest_edges_g": ("Rest", "unrest_g", [0.06, 0.2]),
+}
+
+
+def is_version_1(document: _Table) -> bool:
+    return "observations" not in document
+
+
+def migrated(document: _Table) -> _Table:
+    """What is malformed is left as it is, for the loader to report."""
+    signals, observations = document.get("signals", {}), document.get("observations", {})
+    alarms = document.get("alarms", {})
+    if not all(map(_all_tables, (signals, observations, alarms))):
+        return document
+    signals, observations = copy.deepcopy(signals), copy.deepcopy(observations)
+    if is_version_1(document):
+        _add_observations(signals, observations, alarms)
+    for name, signal in list(signals.items()):
+        if signal.get("kind") in ("bins", "state") or (signal.get("kind") == "trend" and "node" in signal):
+            _split_discretizer(name, signal, observations)
+        elif signal.get("kind") == "waist":
+            _move_waist_edges(signal, observations)
+        elif signal.get("kind") == "protection" and "contact_s" in signal:
+            contact_s = signal.pop("contact_s")
+            if contact := _first(signals, "contact"):
+                signals[contact]["contact_s"] = contact_s
+    return document | {"signals": signals, "observations": observations}
+
+
+def undeclared_channels(used: Iterable[str], declared: Iterable[str], needed: Iterable[str]) -> list[str]:
+    """Version 1 took any name for a channel. Those that are not plainly misspelt are now declared."""
+    unread = set(declared) - set(used)
+    if set(needed) - set(used):
+        return []
+    return [name for name in used if name not in declared and not difflib.get_close_matches(name, unread)]
+
+
+def _all_tables(tables: object) -> bool:
+    return isinstance(tables, dict) and all(isinstance(table, dict) for table in tables.values())
+
+
+def _first(signals: _Table, kind: str) -> str | None:
+    return next((name for name, signal in signals.items() if signal.get("kind") == kind), None)
+
+
+def _unused(name: str, tables: _Table) -> str:
+    return _unused(f"{name}_", tables) if name in tables else name
+
+
+def _split_discretizer(name: str, signal: _Table, observations: _Table) -> None:
+    observation = {"kind": signal["kind"], "feature": name}
+    observation |= {key: signal.pop(key) for key in ("node", "edges", "values") if key in signal}
+    signal.pop("states", None)
+    if signal["kind"] == "trend":
+        observation["kind"], steady = "bins", signal.pop("steady_per_s", None)
+        if isinstance(steady, int | float):
+            observation["edges"] = [-steady, math.nextafter(steady, math.inf)]
+    else:
+        signal.update({"kind": "level"} | ({"summary": "last"} if signal["kind"] == "state" else {}))
+    observations[_unused(str(observation.get("node", name)), observations)] = observation
+
+
+def _move_waist_edges(signal: _Table, observations: _Table) -> None:
+    for key, (node, _, _) in _WAIST_EDGES.items():
+        if key in signal:
+            edges = signal.pop(key)
+            if observations.get(node, {}).get("kind") == "bins":
+                observations[node]["edges"] = _edges(node, edges)
+
+
+def _edges(node: str, given: object) -> list[Any]:
+    edges = list(given) if isinstance(given, list | tuple) else [given]
+    return [0, 0, *edges, math.inf] if node == "Impact" else [0, *edges, math.inf]  # 0 g is no jolt.
+
+
+def _add_observations(signals: _Table, observations: _Table, alarms: Container[str]) -> None:
+    def add(node: str, feature: str, kind: str = "state", **keys: Any) -> None:
+        name = _unused(node, observations)
+        observations[name] = (
+            {"kind": kind, "feature": feature} | keys | ({"node": node} if name != node else {})
+        )
+
+    sensors = {kind: name for kind in ("waist", "feet") if (name := _first(signals, kind))}
+    protection = _first(signals, "protection")
+    trusted = {"when": f"{protection}.waist_trusted"} if protection else {}
+    for name, signal in list(signals.items()):
+        match signal.get("kind"):
+            case "waist":
+                add("Motion", f"{name}.motion", **trusted)
+                for node, feature, default in _WAIST_EDGES.values():
+                    clipped = {"clipped": f"{name}.clipped"} if node == "Impact" else {}
+                    add(node, f"{name}.{feature}", "bins", edges=_edges(node, default), **clipped, **trusted)
+                add("Posture", f"{name}.posture", **trusted)
+            case "feet":
+                if "waist" in sensors and list(signals).index(sensors["waist"]) < list(signals).index(name):
+                    signal["waist"] = sensors["waist"]
+                for node in ("Load", "Interval", "Action", "Support"):
+                    add(node, f"{name}.{node.lower()}")
+            case "protection":
+                signal.update(sensors)
+                add("Heard", f"{name}.heard")
+                signals[_unused("contact", signals)] = {"kind": "contact", "protection": name, **sensors}
+            case "valve":
+                number = signal.get("number", "")
+                add(f"Replaced{number}", f"{name}.replaced")
+                if number == "":
+                    add("Flow", f"{name}.flow")
+                add(f"Motion{number}", f"{name}.motion")
+            case "shared_flow":
+                valves = {v.get("number"): key for key, v in signals.items() if v.get("kind") == "valve"}
+                signal["valves"] = [valves.get(number, f"valve{number}") for number in (1, 2, 3)]
+                signal["valve_alarms"] = [a for n in (1, 2, 3) if (a := f"valve{n}_failure") in alarms]
+                for number in (1, 2, 3):
+                    add(f"Motion{number}", f"{name}.motion{number}")
+                for number in (1, 2, 3):
+                    add(f"Asked{number}", f"{name}.asked{number}")
+                add("Flow", f"{name}.flow", any_of={"some": ["trickle", "flowing"]})
+                add("Named", f"{name}.named")
+            case "deviation" if _all_tables(signal.get("watch")):
+                add("Relearned", f"{name}.relearned")
+                for channel, watched in signal["watch"].items():
+                    add(str(watched.pop("node", channel)), f"{name}.{channel}")
