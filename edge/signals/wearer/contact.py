@@ -28,6 +28,8 @@ class ContactLoss(SliceSignal[ContactState], frozen=True, kw_only=True, tag="con
     contact_s: float = 10.0
     """How soon after an impact or a stumble the loss of signal is an emergency."""
     lost_after_s: float = 3.0
+    likely_above: float = 0.5
+    """The belief from which the wearer counts as walking, or as stumbling."""
     node: str = "Status"
     alarm: str = "contact_lost"
 
@@ -48,11 +50,17 @@ class ContactLoss(SliceSignal[ContactState], frozen=True, kw_only=True, tag="con
         if window.case(f"{self.protection}.heard"):
             state.heard_s = window.end_s
         heard_s, status = state.heard_s, window.run.beliefs.get(self.node, {})
-        if window.case(f"{self.feet}.load") in ("lost", "none") and status.get("walking", 0.0) > 0.5:
+        if (
+            window.case(f"{self.feet}.load") in ("lost", "none")
+            and status.get("walking", 0.0) > self.likely_above
+        ):
             state.unloaded_s = window.end_s
         if window.number(f"{self.waist}.blow_g"):
             state.mishap_s, state.mishap = window.end_s, "an impact"
-        elif heard_s >= window.start_s and status.get("stumbling", 0.0) + status.get("falling", 0.0) > 0.5:
+        elif (
+            heard_s >= window.start_s
+            and status.get("stumbling", 0.0) + status.get("falling", 0.0) > self.likely_above
+        ):
             state.mishap_s, state.mishap = window.start_s, "a stumble"
         if window.end_s - heard_s < self.lost_after_s:
             return {}
