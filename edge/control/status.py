@@ -3,6 +3,7 @@
 import msgspec
 
 from edge.core.messages import AlarmStatus, Beliefs
+from edge.profiles.status import StatusTable
 
 
 class AlarmReport(AlarmStatus, frozen=True, kw_only=True):
@@ -34,6 +35,8 @@ class MonitorReport(msgspec.Struct, frozen=True, kw_only=True):
     """Since a slice was last filtered, with or without evidence. None before the first."""
     has_evidence: bool = False
     status: dict[str, str | float | None] = {}
+    status_table: int = 0
+    """Its place in `SiteStatus.status_tables`."""
     beliefs: Beliefs = {}
     forecasts: dict[str, float] = {}
     counters: dict[str, int] = {}
@@ -77,3 +80,5 @@ class Health(msgspec.Struct, frozen=True, kw_only=True):
 class SiteStatus(Health, frozen=True, kw_only=True):
     monitors: dict[str, MonitorReport]
     """`system` comes last."""
+    status_tables: tuple[StatusTable, ...] = ({},)
+    """Those of the profiles, each once, because thousands of monitors may share one."""

@@ -29,6 +29,8 @@ class StatusCollector:
         self._commands = commands
         self._started_s = self._check_due_s = self._publish_due_s = time.monotonic()
         self._published: object = None
+        profiles = dict.fromkeys(plan.profile for plan in config.monitors)
+        self._profile_numbers = {profile: number for number, profile in enumerate(profiles)}
 
     def publish_health(self, monotonic_s: float) -> None:
         """On a heartbeat, and soon after a change in the problems or the commands."""
@@ -44,7 +46,10 @@ class StatusCollector:
         now_s, system = time.monotonic(), self._site.system
         monitors = {plan.name: self._monitor(plan, now_s) for plan in self._config.monitors}
         monitors[SYSTEM] = MonitorReport(about="The daemon itself", alarms=_alarms(system.alarms), t=system.t)
-        return SiteStatus(**msgspec.structs.asdict(self._health(now_s)), monitors=monitors)
+        tables = tuple(profile.status for profile in self._profile_numbers)
+        return SiteStatus(
+            **msgspec.structs.asdict(self._health(now_s)), monitors=monitors, status_tables=tables
+        )
 
     def _health(self, now_s: float) -> Health:
         outputs, mqtt, publisher = self._outputs, self._config.mqtt, self._outputs.publisher
@@ -120,6 +125,7 @@ class StatusCollector:
             slice_age_s=_age_s(self._site.filtered_monotonic_s.get(plan.name), now_s),
             has_evidence=bool(latest and latest.evidence),
             status=dict(latest.status) if latest else {},
+            status_table=self._profile_numbers[plan.profile],
             beliefs=latest.beliefs if latest else {},
             forecasts=self._outputs.logbook.forecasts(plan.name) if latest else {},
             counters=dict(monitor.counters),

@@ -21,6 +21,7 @@ from edge.observations.observer import Observer
 from edge.profiles import migration, signal_tables
 from edge.profiles.channels import IN_SERVICE, ChannelSpec
 from edge.profiles.profile import ForecastSpec, Profile
+from edge.profiles.status import load_status
 from edge.signals.base import Signal
 from edge.signals.generic.levels import Hold
 
@@ -43,6 +44,7 @@ class _ProfileFile(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     observations: _Tables = {}
     nodes: dict[str, Any] = {}
     words: dict[str, dict[str, str]] = {}
+    status: _Tables = {}
     alarms: _Tables = {}
     forecasts: _Tables = {}
     labels: dict[str, Any] = {}
@@ -67,7 +69,7 @@ def load_profile(
     """`packages` are those from which the profile may import signal classes."""
     path = profile_path(name_or_path, folder)
     document = read_toml(path)
-    if "observations" in (overrides or {}):
+    if {"observations", "status"} & set(overrides or {}):
         document = profile_from_document(document, path, packages).document  # It may need migrating first.
     implied = {"alarms": ["sensor_fault"], "channels": [IN_SERVICE], "signals": [], "observations": []}
     for table, always in implied.items():
@@ -158,6 +160,7 @@ def profile_from_document(document: dict[str, Any], path: Path, packages: Collec
         forecasts=forecasts,
         publish=tuple(dict.fromkeys([*file.publish, *(a.node for a in alarms.values() if a.node)])),
         words=file.words,
+        status=load_status(file.status, network, where),
         network_fingerprint=_network_fingerprint(file.slice_s, network, observations),
         signal_fingerprints=signal_tables.signal_fingerprints(signals, file.slice_s),
         migrated=is_old,

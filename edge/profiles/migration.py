@@ -7,7 +7,10 @@ import copy
 import difflib
 import math
 from collections.abc import Container, Iterable
+from pathlib import Path
 from typing import Any, TypeAlias
+
+from edge.core.documents import read_toml
 
 _Table: TypeAlias = dict[str, Any]
 
@@ -18,6 +21,13 @@ _WAIST_EDGES = {
     "shift_g": ("Before", "shift_g", 0.33),
     "rest_edges_g": ("Rest", "unrest_g", [0.06, 0.2]),
 }
+_STATUS_FROM = {
+    "protection": "fall",
+    "deviation": "process",
+    "valve": "valve",
+    "shared_flow": "valve-network",
+}
+"""By kind of signal, the shipped profile that says what its status words mean."""
 
 
 def is_version_1(document: _Table) -> bool:
@@ -42,7 +52,8 @@ def migrated(document: _Table) -> _Table:
             contact_s = signal.pop("contact_s")
             if contact := _first(signals, "contact"):
                 signals[contact]["contact_s"] = contact_s
-    return document | {"signals": signals, "observations": observations}
+    status = {} if "status" in document else {"status": _shipped_status(signals, document.get("nodes"))}
+    return document | {"signals": signals, "observations": observations} | status
 
 
 def undeclared_channels(used: Iterable[str], declared: Iterable[str], needed: Iterable[str]) -> list[str]:
@@ -59,6 +70,30 @@ def _all_tables(tables: object) -> bool:
 
 def _first(signals: _Table, kind: str) -> str | None:
     return next((name for name, signal in signals.items() if signal.get("kind") == kind), None)
+
+
+def _shipped_status(signals: _Table, nodes: Any) -> _Table:
+    """Without it, the page would say that all is well while a device is not worn."""
+    status: _Table = {}
+    for name in (name for kind, name in _STATUS_FROM.items() if _first(signals, kind)):
+        shipped = read_toml(Path(__file__).with_name(f"{name}.toml"))
+        for key, table in shipped["status"].items():
+            if key not in shipped["nodes"]:
+                status[key] = table
+            elif _all_tables(nodes) and isinstance(states := nodes.get(key, {}).get("states"), list):
+                status[key] = _for_states(table, states)
+    return status
+
+
+def _for_states(table: _Table, states: Container[str]) -> _Table:
+    """A copied profile's node may lack some of the shipped one's states."""
+    lists = {key: [s for s in table[key] if s in states] for key in ("blind", "warn") if key in table}
+    maps = {
+        key: {s: v for s, v in table[key].items() if s in states}
+        for key in ("words", "count")
+        if key in table
+    }
+    return table | lists | maps
 
 
 def _unused(name: str, tables: _Table) -> str:

@@ -14,6 +14,7 @@ from edge.model.network import Network
 from edge.observations.base import Observation
 from edge.observations.observer import Observer
 from edge.profiles.channels import ChannelSpec
+from edge.profiles.status import StatusTable
 from edge.signals.base import Signal
 from edge.signals.run import Feature
 
@@ -48,6 +49,7 @@ class Profile:
     forecasts: Mapping[str, ForecastSpec]
     publish: tuple[str, ...]
     words: Mapping[str, Mapping[str, str]]
+    status: StatusTable
     network_fingerprint: str
     """Changes with anything that gives a saved belief its meaning; not with thresholds."""
     signal_fingerprints: Mapping[str, str]
