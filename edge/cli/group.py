@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from edge.core.errors import InputError
+from edge.core.text import printable
 
 
 class BadInput(click.ClickException):
@@ -34,7 +35,7 @@ class LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise BadInput(str(error)) from None
+            raise BadInput(printable(str(error))) from None
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has gone.
         except OSError as error:

@@ -1,15 +1,15 @@
 """Results on standard output: tables for people, JSON for programs."""
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 
 import click
 import msgspec
 
+from edge.core.text import printable, printable_json
+
 Cell = str | int | float | None
 
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _PIPE_WIDTH = 100_000
 _MAX_RULE_WIDTH = 120
 
@@ -42,17 +42,12 @@ def print_table(
 def print_json(value: object) -> None:
     """Also takes structs, dataclasses and numpy values. NaN and infinity become null."""
     encoded = msgspec.json.encode(value, enc_hook=lambda array: array.tolist())
-    click.echo(msgspec.json.format(encoded, indent=2).decode())
+    click.echo(printable_json(msgspec.json.format(encoded, indent=2)))
 
 
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
         click.echo(f"Note: {printable(note)}", err=True)
-
-
-def printable(text: str) -> str:
-    """A name from a file must not be able to send commands to the terminal."""
-    return _CONTROL_CHARACTERS.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
 
 
 def _cell_text(cell: Cell, digits: int) -> str:

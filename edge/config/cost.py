@@ -27,7 +27,7 @@ class Timing:
     filter_s: float
     """One step and the published beliefs, on evidence drawn from the model itself."""
     monitor_s: float
-    """Discretizers, filter and alarms, on noise."""
+    """Signals, observations, filter and alarms, on noise."""
 
 
 def measure(profile: Profile) -> Timing:

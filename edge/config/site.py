@@ -83,14 +83,14 @@ def config_from_document(document: dict[str, Any], path: Path) -> Config:
         raise InputError(f"{path}: has no [[monitor]]. `edgemon init PROFILE` writes a config to start from.")
     for source in file.source:
         check_name(source.name, f"{path}: source")
-    _refuse_twins((source.name for source in file.source), f"{path}: two sources have the name")
-    _refuse_twins(
+    _refuse_duplicates((source.name for source in file.source), f"{path}: two sources have the name")
+    _refuse_duplicates(
         (source.port for source in file.source if source.port), f"{path}: two sources have the port"
     )
     monitors = plan_monitors(
         file.monitor, {source.name: source for source in file.source}, path, file.signal_packages
     )
-    _refuse_twins((plan.name for plan in monitors), f"{path}: two monitors have the name")
+    _refuse_duplicates((plan.name for plan in monitors), f"{path}: two monitors have the name")
     config = Config(
         path,
         file.site,
@@ -108,7 +108,7 @@ def config_from_document(document: dict[str, Any], path: Path) -> Config:
     return config
 
 
-def _refuse_twins(names: Iterable[str], complaint: str) -> None:
+def _refuse_duplicates(names: Iterable[str], complaint: str) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(f'{complaint} "{name}". Give each its own.')

@@ -4,6 +4,7 @@ import json
 
 import tomli_w
 
+from edge.core.text import one_line
 from edge.profiles.profile import Profile
 
 _MONITOR_NAMES = {"fall": "wearer", "valve": "valve1", "valve-network": "line", "process": "pump"}
@@ -72,7 +73,7 @@ source = "sensors"
 
 
 def _comment(text: str) -> str:
-    return "# " + "".join(character if character.isprintable() else " " for character in text)
+    return f"# {one_line(text)}"
 
 
 def _key(name: str) -> str:

@@ -1,4 +1,4 @@
-"""The control socket's language: one line of JSON in, one out, and the connection ends."""
+"""The control socket's protocol: one line of JSON in, one out, and the connection ends."""
 
 import os
 from collections.abc import Iterator

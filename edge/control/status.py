@@ -16,7 +16,7 @@ class AlarmReport(AlarmStatus, frozen=True, kw_only=True):
     clear_below: float | None
     shelved_for_s: float | None
     holds: bool
-    """Whether its condition stands, even if shelving or quiet hours keep it from being raised."""
+    """Whether its condition holds, even if shelving or quiet hours keep it from being raised."""
     raised_ago_s: float | None
     action: str | None
 
@@ -66,7 +66,7 @@ class Health(msgspec.Struct, frozen=True, kw_only=True):
     time: str
     uptime_s: float
     healthy: bool
-    """Whether every part works. An alarm about the wearer or the plant does not change it."""
+    """Whether every part works. An alarm about what is monitored does not change it."""
     problems: list[str]
     outbox: int
     broker: BrokerReport | None

@@ -45,4 +45,5 @@ class Command(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, for
     """None means every alarm of the monitor, except that life-safety alarms are shelved only by name."""
     occurrence: str | None = None
     seconds: Annotated[float, msgspec.Meta(gt=0, le=MAX_SHELVE_S)] | None = None
-    valve: int | str | None = None
+    part: int | str | None = msgspec.field(default=None, name="valve")
+    """Which one was replaced, where a monitor watches several."""

@@ -17,11 +17,11 @@ BEFORE_S = 30.0
 AFTER_S = 10.0
 MIN_SLICES = 10
 MAX_VALUES = 500_000
-"""Per stretch, so that a flood shortens a box and does not fill the memory."""
+"""Per segment, so that a flood shortens a box and does not fill the memory."""
 
 
 @dataclass(slots=True)
-class _Stretch:
+class _Segment:
     state: bytes
     start_t: float
     parts: list[Samples] = field(default_factory=list)
@@ -35,14 +35,14 @@ class _Stretch:
 @dataclass(slots=True)
 class _OpenBox:
     event: Event
-    stretch: _Stretch
-    kept: bool = False
+    segment: _Segment
+    stored: bool = False
 
 
-class Recorder:
+class BlackBoxRecorder:
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
-        self._stretch_s = max(BEFORE_S, MIN_SLICES * monitor.profile.slice_s)
+        self._segment_s = max(BEFORE_S, MIN_SLICES * monitor.profile.slice_s)
         self._open: list[_OpenBox] = []
         self.restart()
 
@@ -52,38 +52,38 @@ class Recorder:
 
     def restart(self) -> None:
         """Call when something other than samples has changed the monitor: no replay could repeat that."""
-        self._stretches = [self._new_stretch()]
+        self._segments = [self._new_segment()]
 
     def record(self, output: Output) -> None:
         parts = [piece.samples for piece in output.slices if len(piece.samples)]
-        newest = self._stretches[-1]
-        for stretch in (newest, *(box.stretch for box in self._open)):
-            stretch.extend(parts)
+        newest = self._segments[-1]
+        for segment in (newest, *(box.segment for box in self._open)):
+            segment.extend(parts)
         for event in output.events:
             if event.event == "raised":
-                oldest = self._stretches[0]
-                lead_in = [part for stretch in self._stretches for part in stretch.parts]
-                self._open.append(_OpenBox(event, _Stretch(oldest.state, oldest.start_t, lead_in)))
-        if self._monitor.t - newest.start_t >= self._stretch_s or newest.values > MAX_VALUES:
-            self._stretches = [newest, self._new_stretch()]
+                oldest = self._segments[0]
+                lead_in = [part for segment in self._segments for part in segment.parts]
+                self._open.append(_OpenBox(event, _Segment(oldest.state, oldest.start_t, lead_in)))
+        if self._monitor.t - newest.start_t >= self._segment_s or newest.values > MAX_VALUES:
+            self._segments = [newest, self._new_segment()]
 
     def boxes(self, closing: bool = False) -> Iterator[BlackBox]:
-        """Each is given twice: at once, in case the power fails, and again when its aftermath is in."""
+        """Each is given twice: at once, in case the power fails, and again AFTER_S later."""
         for box in list(self._open):
             no_timeline = self._monitor.latest is None
-            complete = self._monitor.t >= box.event.t + AFTER_S or box.stretch.values > MAX_VALUES
+            complete = self._monitor.t >= box.event.t + AFTER_S or box.segment.values > MAX_VALUES
             if complete := complete or closing or no_timeline:
                 self._open.remove(box)
-            if complete or not box.kept:
-                box.kept = True
+            if complete or not box.stored:
+                box.stored = True
                 yield self._packed(box)
 
-    def _new_stretch(self) -> _Stretch:
-        return _Stretch(self._monitor.save(open_slice=False), self._monitor.t)
+    def _new_segment(self) -> _Segment:
+        return _Segment(self._monitor.save(open_slice=False), self._monitor.t)
 
     def _packed(self, box: _OpenBox) -> BlackBox:
         event, profile = box.event, self._monitor.profile
-        # An empty last row lets a replay live through a silence at the end.
+        # An empty last row lets a replay include a silence at the end.
         end = Samples(np.array([self._monitor.t]), (), np.empty((1, 0)))
         return BlackBox(
             event.occurrence,
@@ -93,8 +93,8 @@ class Recorder:
             event.t,
             str(profile.path.absolute()),
             _as_it_ran(self._monitor),
-            box.stretch.state,
-            merged([*box.stretch.parts, end]),
+            box.segment.state,
+            merged([*box.segment.parts, end]),
         )
 
 

@@ -31,7 +31,7 @@ def seconds_between(before: Stamp, after: Stamp) -> float | None:
     return seconds if seconds >= 0 else None
 
 
-class WallClockWatch:
+class ClockJumpDetector:
     """Wall time is only a label, so a jump changes nothing else. It explains the labels, though."""
 
     def __init__(self) -> None:
@@ -59,5 +59,5 @@ def _libc() -> ctypes.CDLL:
 
 
 def _is_synchronised() -> bool:
-    """The kernel's word, whichever NTP client runs. A zeroed `struct timex` asks and changes nothing."""
+    """Ask the kernel, whichever NTP client runs. A zeroed `struct timex` changes nothing."""
     return bool(0 <= _libc().adjtimex(ctypes.create_string_buffer(512)) < _TIME_ERROR)

@@ -11,6 +11,7 @@ from edge.control.protocol import AskProgress, AskStatus, GiveCommand, Reply, Re
 from edge.control.status import SiteStatus
 from edge.core.errors import InputError
 from edge.core.messages import Command, Event
+from edge.core.text import one_line
 from edge.daemon.outputs import DaemonOutputs
 from edge.daemon.site import Site
 from edge.mqtt.connection import Incoming
@@ -19,7 +20,7 @@ from edge.mqtt.publisher import MAX_COMMAND_BYTES
 log = logging.getLogger(__name__)
 
 MAX_NOTE_LENGTH = 500
-COMPLAINT_INTERVAL_S = 10.0
+WARNING_INTERVAL_S = 10.0
 
 
 class CommandHandler:
@@ -27,7 +28,7 @@ class CommandHandler:
         self, site: Site, outputs: DaemonOutputs, report: Callable[[], SiteStatus], counters: Counter[str]
     ) -> None:
         self._site, self._outputs, self._report, self._counters = site, outputs, report, counters
-        self._complaint_due_s = 0.0
+        self._warning_due_s = 0.0
 
     def answer(self, request: Request, user: str) -> Reply:
         try:
@@ -35,9 +36,9 @@ class CommandHandler:
                 case AskStatus():
                     return Reply(report=self._report())
                 case GiveCommand(target, command, via):
-                    return Reply(events=self._obey(target, command, f"{user} through {via}"))
+                    return Reply(events=self._execute(target, command, f"{user} through {via}"))
                 case SendTest(monitor, alarm):
-                    events = self._outputs.tell(monitor, self._site.test_events(monitor, alarm))
+                    events = self._outputs.emit(monitor, self._site.test_events(monitor, alarm))
                     self._note(monitor, f"test-alarm from {user}")
                     return Reply(events=events)
                 case AskProgress(event):
@@ -49,7 +50,7 @@ class CommandHandler:
         except InputError as error:
             return Reply(refusal=str(error))
 
-    def hear(self, message: Incoming) -> None:
+    def receive(self, message: Incoming) -> None:
         if message.retained:  # It would be obeyed again at every connect, for ever.
             self._ignore("retained", message, "it is retained")
         elif len(message.payload) > MAX_COMMAND_BYTES:
@@ -62,7 +63,7 @@ class CommandHandler:
             else:
                 self.answer(GiveCommand(message.topic.split("/")[-2], command, "MQTT"), "someone")
 
-    def _obey(self, target: str, command: Command, origin: str) -> list[Event]:
+    def _execute(self, target: str, command: Command, origin: str) -> list[Event]:
         what = f"{msgspec.json.encode(command).decode()} from {origin}"
         try:
             obeyed = self._site.command(target, command)
@@ -72,25 +73,20 @@ class CommandHandler:
             raise
         self._counters["obeyed"] += 1
         self._note(target, what)
-        told = []
+        emitted = []
         for name, events in obeyed.items():
-            told += self._outputs.tell(name, events)
+            emitted += self._outputs.emit(name, events)
             if command.command != "acknowledge":  # The only one that cannot move a later alarm.
-                self._outputs.logbook.restart_recorder(name)
-        return told
+                self._outputs.recorder.restart_black_box(name)
+        return emitted
 
     def _note(self, target: str, message: str, soon: bool = True) -> None:
-        target, message = _one_line(target), _one_line(message)
+        target, message = one_line(target[:MAX_NOTE_LENGTH]), one_line(message[:MAX_NOTE_LENGTH])
         log.info("%s: %s", target, message)
-        self._outputs.logbook.note("command", target, message, soon)
+        self._outputs.recorder.note("command", target, message, soon)
 
     def _ignore(self, counter: str, message: Incoming, why: str) -> None:
         self._counters[counter] += 1
-        if time.monotonic() >= self._complaint_due_s:
-            self._complaint_due_s = time.monotonic() + COMPLAINT_INTERVAL_S
-            log.warning("%s", _one_line(f"ignored a command on {message.topic}: {why}"))
-
-
-def _one_line(text: str) -> str:
-    """What a stranger wrote must not pass for a line of the log."""
-    return "".join(character if character.isprintable() else " " for character in text[:MAX_NOTE_LENGTH])
+        if time.monotonic() >= self._warning_due_s:
+            self._warning_due_s = time.monotonic() + WARNING_INTERVAL_S
+            log.warning("%s", f"ignored a command on {message.topic}: {why}"[:MAX_NOTE_LENGTH])

@@ -22,7 +22,7 @@ class SystemMonitor:
         self.t = 0.0
         self._origin_monotonic_s: float | None = None
 
-    def judge(self, reasons: Reasons, quiet: Collection[str], monotonic_s: float) -> list[Event]:
+    def update(self, reasons: Reasons, quiet: Collection[str], monotonic_s: float) -> list[Event]:
         if self._origin_monotonic_s is None:
             self._origin_monotonic_s = monotonic_s - self.t
         self.t = monotonic_s - self._origin_monotonic_s

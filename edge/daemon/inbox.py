@@ -18,11 +18,11 @@ class Inbox:
     def __init__(self) -> None:
         self.stop_requested = False
         self._jobs: queue.Queue[Callable[[], object]] = queue.Queue(MAX_WAITING)
-        self.bell, self._ringer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self.wakeup_fd, self._wakeup_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         """Readable when there is work."""
 
     def stop_on(self, *signals: signal.Signals) -> None:
-        signal.set_wakeup_fd(self._ringer, warn_on_full_buffer=False)
+        signal.set_wakeup_fd(self._wakeup_writer, warn_on_full_buffer=False)
         for number in signals:
             signal.signal(number, lambda *_: setattr(self, "stop_requested", True))
 
@@ -32,7 +32,7 @@ class Inbox:
             self._jobs.put_nowait(job)
         except queue.Full:
             return False
-        self._ring()
+        self._wake()
         return True
 
     def call(self, job: Callable[[], T]) -> T:
@@ -46,12 +46,12 @@ class Inbox:
     def work(self) -> None:
         """A few jobs at a time, so that a flood of them cannot starve the sources."""
         with suppress(BlockingIOError):
-            os.read(self.bell, 65_536)
+            os.read(self.wakeup_fd, 65_536)
         for _ in range(min(MAX_PER_TURN, self._jobs.qsize())):
             self._jobs.get_nowait()()
         if not self._jobs.empty():
-            self._ring()
+            self._wake()
 
-    def _ring(self) -> None:
+    def _wake(self) -> None:
         with suppress(BlockingIOError):
-            os.write(self._ringer, b"\0")
+            os.write(self._wakeup_writer, b"\0")

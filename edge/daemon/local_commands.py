@@ -15,9 +15,11 @@ class LocalCommands:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._notifiers = [(n, config.members(n.monitors), Runner(n, config.folder)) for n in config.notify]
-        self._heart = Runner(config.heartbeat, config.folder) if config.heartbeat else None
-        self._runners = [runner for _, _, runner in self._notifiers] + ([self._heart] if self._heart else [])
-        self._beat_due_s = 0.0
+        self._heartbeat = Runner(config.heartbeat, config.folder) if config.heartbeat else None
+        self._runners = [runner for _, _, runner in self._notifiers] + (
+            [self._heartbeat] if self._heartbeat else []
+        )
+        self._heartbeat_due_s = 0.0
 
     @property
     def notifying(self) -> bool:
@@ -37,12 +39,12 @@ class LocalCommands:
                 runner.submit(msgspec.json.encode(event) + b"\n", event.priority)
 
     def beat(self, filtered: Slice, monotonic_s: float) -> None:
-        """Only a slice with readings in it makes the heart beat."""
-        if not (self._heart and self._config.heartbeat) or monotonic_s < self._beat_due_s:
+        """The heartbeat runs only after a slice with readings in it."""
+        if not (self._heartbeat and self._config.heartbeat) or monotonic_s < self._heartbeat_due_s:
             return
-        if not self._heart.busy and np.isfinite(filtered.samples.values).any():
-            self._beat_due_s = monotonic_s + self._config.heartbeat.every_s
-            self._heart.submit(msgspec.json.encode({"site": self._config.site}) + b"\n")
+        if not self._heartbeat.busy and np.isfinite(filtered.samples.values).any():
+            self._heartbeat_due_s = monotonic_s + self._config.heartbeat.every_s
+            self._heartbeat.submit(msgspec.json.encode({"site": self._config.site}) + b"\n")
 
     def stop(self, deadline_s: float) -> None:
         while self.notifying and time.monotonic() < deadline_s:

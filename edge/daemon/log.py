@@ -7,11 +7,13 @@ import threading
 import time
 from contextlib import suppress
 
+from edge.core.text import one_line, printable
+
 MAX_WAITING_LINES = 2000
 FLUSH_S = 0.1
 
 
-class PatientHandler(logging.Handler):
+class BackgroundHandler(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self._lines: queue.Queue[str] = queue.Queue(MAX_WAITING_LINES)
@@ -20,6 +22,11 @@ class PatientHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(queue.Full):
             self._lines.put_nowait(self.format(record))
+
+    def format(self, record: logging.LogRecord) -> str:
+        """Words from a profile or a stranger can neither steer a terminal nor pass for another line."""
+        text = super().format(record)
+        return printable(text) if record.exc_info else one_line(text)
 
     def flush(self) -> None:
         deadline_s = time.monotonic() + FLUSH_S

@@ -13,7 +13,7 @@ from edge.daemon.inputs import Inputs
 from edge.daemon.outputs import DaemonOutputs
 from edge.daemon.site import Site
 from edge.daemon.status import StatusCollector
-from edge.daemon.systemd import Supervisor
+from edge.daemon.systemd import SystemdNotifier
 from edge.mqtt.connection import Incoming
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ TICK_S = 0.25
 class Daemon:
     def __init__(self, config: Config, inbox: Inbox) -> None:
         self._inbox = inbox
-        self._supervisor = Supervisor()
+        self._systemd = SystemdNotifier()
         self._commands = Counter(obeyed=0, refused=0, retained=0, malformed=0, dropped=0)
         self._site = Site(config)
         self._inputs = Inputs(config)
@@ -39,14 +39,14 @@ class Daemon:
 
     def run(self) -> None:
         try:
-            self._site.keep_quiet_hours(datetime.now())
+            self._site.apply_quiet_hours(datetime.now())
             self._read_sources(everything=True)  # This opens the ports.
             self._outputs.start()
-            self._supervisor.tell("READY=1")
+            self._systemd.notify("READY=1")
             log.info("ready")
             tick_due_s = 0.0
             while not self._inbox.stop_requested:
-                has_requests = self._inputs.wait(tick_due_s, self._inbox.bell)
+                has_requests = self._inputs.wait(tick_due_s, self._inbox.wakeup_fd)
                 now_s = time.monotonic()
                 # Before a tick, every source is read: what waits at a port is not silence.
                 self._read_sources(everything=now_s >= tick_due_s)
@@ -57,7 +57,7 @@ class Daemon:
                     tick_due_s = now_s + TICK_S
             self._read_sources(everything=True)
         finally:
-            self._supervisor.tell("STOPPING=1")
+            self._systemd.notify("STOPPING=1")
             self._control.close()
             self._outputs.stop()
             self._inputs.close()
@@ -69,13 +69,13 @@ class Daemon:
                 self._inputs.slice_closed(source, now_s)
 
     def _tick(self, now_s: float) -> None:
-        self._site.keep_quiet_hours(datetime.now())
+        self._site.apply_quiet_hours(datetime.now())
         self._outputs.dispatch(self._site.tick(now_s, self._outputs.reasons(now_s)), now_s)
         self._outputs.tick(now_s)
         self._inputs.log_changes(now_s)
         self._status.publish_health(now_s)
-        self._supervisor.feed_watchdog(now_s)
+        self._systemd.feed_watchdog(now_s)
 
     def _on_message(self, message: Incoming) -> None:
-        if not self._inbox.post(lambda: self._handler.hear(message)):
+        if not self._inbox.post(lambda: self._handler.receive(message)):
             self._commands["dropped"] += 1

@@ -32,7 +32,7 @@ class DaemonOutputs:
         """Restores the site from the database."""
         self.writer = writer = Writer(config.paths.database, config.storage, has_broker=bool(config.mqtt))
         self.publisher: Publisher | None = None
-        self.announcer: StatePublisher | None = None
+        self.state_publisher: StatePublisher | None = None
         if config.mqtt:
             credentials = load_credentials(config.mqtt, config.folder)
             self.publisher = Publisher(
@@ -45,15 +45,17 @@ class DaemonOutputs:
             )
             writer.on_offer = self.publisher.wake
         saved = writer.start()
-        self.logbook = SiteRecorder(site, writer, saved, time.monotonic())
-        self.local = LocalCommands(config)
+        self.recorder = SiteRecorder(site, writer, saved, time.monotonic())
+        self.local_commands = LocalCommands(config)
         if config.mqtt and self.publisher:
-            self.announcer = StatePublisher(site, self.logbook, self.publisher, config.mqtt.belief_interval_s)
+            self.state_publisher = StatePublisher(
+                site, self.recorder, self.publisher, config.mqtt.belief_interval_s
+            )
             if config.mqtt.home_assistant:
                 discovery = Discovery(config.mqtt.discovery_prefix, self.publisher.topics)
                 for topic, payload in discovery_messages(discovery, site, saved).items():
                     self.publisher.retain(topic, payload, urgent=False)
-            self.announcer.retract(saved)  # After their entities, which cannot read an empty state.
+            self.state_publisher.retract(saved)  # After their entities, which cannot read an empty state.
 
     def start(self) -> None:
         if self.publisher:
@@ -62,31 +64,33 @@ class DaemonOutputs:
     def dispatch(self, outputs: Outputs, monotonic_s: float) -> None:
         for monitor, output in outputs:  # Every alarm goes ahead of any belief.
             if output.events:
-                output.events[:] = self.tell(monitor, output.events)
+                output.events[:] = self.emit(monitor, output.events)
         for monitor, output in outputs:
-            self.logbook.record(monitor, output)
+            self.recorder.record(monitor, output)
             if output.slices:
-                self.local.beat(output.slices[-1], monotonic_s)
-                if self.announcer:
-                    self.announcer.beliefs(monitor, output.slices[-1], monotonic_s)
+                self.local_commands.beat(output.slices[-1], monotonic_s)
+                if self.state_publisher:
+                    self.state_publisher.beliefs(monitor, output.slices[-1], monotonic_s)
 
-    def tell(self, monitor: str, events: Sequence[Event]) -> list[Event]:
+    def emit(self, monitor: str, events: Sequence[Event]) -> list[Event]:
         """Commit the monitor's state with these events, and pass them on. Returns them with their time."""
         label = clocks.now_label()
         stamped = [msgspec.structs.replace(event, time=label) for event in events]
-        if self.announcer:  # First, so that whoever hears the event finds the retained state up to date.
-            self.announcer.alarms(monitor)
-        self.logbook.commit(monitor, stamped)
+        if (
+            self.state_publisher
+        ):  # First, so that whoever receives the event finds the retained state up to date.
+            self.state_publisher.alarms(monitor)
+        self.recorder.commit(monitor, stamped)
         for event in stamped:
-            self.local.notify(event)
+            self.local_commands.notify(event)
             reasons = f": {'; '.join(event.because)}" if event.event == "raised" and event.because else ""
             log.info("%s: %s %s%s", monitor, event.alarm, event.event, reasons)
         return stamped
 
     def tick(self, monotonic_s: float) -> None:
-        self.logbook.tick(monotonic_s)
-        if self.announcer:
-            self.announcer.tick(monotonic_s)
+        self.recorder.tick(monotonic_s)
+        if self.state_publisher:
+            self.state_publisher.tick(monotonic_s)
 
     def problems(self, monotonic_s: float) -> dict[str, list[str]]:
         """What is wrong, by system alarm."""
@@ -94,7 +98,7 @@ class DaemonOutputs:
         if self.publisher:
             reasons |= {"broker_refusal": self.publisher.refusal, "broker_unreachable": self.publisher.outage}
         found = {alarm: [reason] for alarm, reason in reasons.items() if reason}
-        return found | {"command_failure": self.local.problems}
+        return found | {"command_failure": self.local_commands.problems}
 
     def reasons(self, monotonic_s: float) -> Reasons:
         unknown = (
@@ -108,14 +112,14 @@ class DaemonOutputs:
         busy = {
             "the database": self.writer.holds(event),
             "the broker": self.writer.outbox.holds(event),
-            "a local command": self.local.notifying,
+            "a local command": self.local_commands.notifying,
         }
         return [part for part, is_busy in busy.items() if is_busy]
 
     def stop(self) -> None:
         deadline_s = time.monotonic() + STOP_S
-        self.logbook.close()
+        self.recorder.close()
         if self.publisher:
             self.publisher.stop(STOP_S / 2)
         self.writer.stop(max(0.0, deadline_s - time.monotonic()))
-        self.local.stop(deadline_s)
+        self.local_commands.stop(deadline_s)

@@ -9,7 +9,7 @@ from edge.alarms.system import SYSTEM
 from edge.core.errors import InputError
 from edge.core.messages import Event
 from edge.daemon import clocks
-from edge.daemon.black_box import Recorder
+from edge.daemon.black_box import BlackBoxRecorder
 from edge.daemon.site import Member, Site
 from edge.monitor.monitor import Output, Slice
 from edge.storage.records import BELIEF_HEARTBEAT_S, BeliefRow, Checkpoint, Note
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 BELIEF_CHANGE = 0.05
 CHECKPOINT_S = 30.0
-RECORDERS_PER_TICK = 25
+BLACK_BOXES_PER_TICK = 25
 
 
 class SiteRecorder:
@@ -28,15 +28,15 @@ class SiteRecorder:
     ) -> None:
         """Restores the site from `saved`."""
         self._site, self._writer = site, writer
-        self.wall_clock = clocks.WallClockWatch()
+        self.wall_clock = clocks.ClockJumpDetector()
         self._restore(saved)
-        self._recorders = {name: Recorder(monitor) for name, monitor in site.monitors.items()}
-        self._recording: dict[str, Recorder] = {}
+        self._black_boxes = {name: BlackBoxRecorder(monitor) for name, monitor in site.monitors.items()}
+        self._open_black_boxes: dict[str, BlackBoxRecorder] = {}
         self._logged: dict[str, Slice] = {}
         self._forecasts: dict[str, dict[str, float]] = {}
         # Spread out, so that a plant's checkpoints never hold up the loop all at once.
         step_s = CHECKPOINT_S / len(site.members)
-        self._rota = deque(
+        self._checkpoints_due = deque(
             (monotonic_s + n * step_s, member) for n, member in enumerate(site.members.values())
         )
 
@@ -46,18 +46,18 @@ class SiteRecorder:
     def commit(self, monitor: str, events: Sequence[Event]) -> None:
         self._writer.commit_events(events, self._checkpoint(self._site.members[monitor]))
 
-    def restart_recorder(self, monitor: str) -> None:
-        if monitor in self._recorders:
-            self._recorders[monitor].restart()
+    def restart_black_box(self, monitor: str) -> None:
+        if monitor in self._black_boxes:
+            self._black_boxes[monitor].restart()
 
     def record(self, monitor: str, output: Output) -> None:
-        if (recorder := self._recorders.get(monitor)) is None:
+        if (recorder := self._black_boxes.get(monitor)) is None:
             return
         recorder.record(output)
         if recorder.has_open_boxes:
-            self._recording[monitor] = recorder
+            self._open_black_boxes[monitor] = recorder
         for piece in output.slices:
-            if is_news(piece, self._logged.get(monitor)):
+            if has_changed(piece, self._logged.get(monitor)):
                 first = not self._logged  # Whoever has just set it up looks for beliefs at once.
                 self._logged[monitor] = piece
                 self._forecasts.pop(monitor, None)
@@ -73,21 +73,21 @@ class SiteRecorder:
     def tick(self, monotonic_s: float) -> None:
         if jump_s := self.wall_clock.jump_s():
             self.note("clock", SYSTEM, f"the wall clock jumped by {jump_s:+.0f} s")
-        while self._rota[0][0] <= monotonic_s:
-            member = self._rota.popleft()[1]
-            self._rota.append((monotonic_s + CHECKPOINT_S, member))
+        while self._checkpoints_due[0][0] <= monotonic_s:
+            member = self._checkpoints_due.popleft()[1]
+            self._checkpoints_due.append((monotonic_s + CHECKPOINT_S, member))
             self._writer.log(self._checkpoint(member))
-        for name in list(itertools.islice(self._recording, RECORDERS_PER_TICK)):
-            recorder = self._recording.pop(name)
+        for name in list(itertools.islice(self._open_black_boxes, BLACK_BOXES_PER_TICK)):
+            recorder = self._open_black_boxes.pop(name)
             for box in recorder.boxes():
                 self._writer.log(box, soon=True)
             if recorder.has_open_boxes:
-                self._recording[name] = recorder
+                self._open_black_boxes[name] = recorder
 
     def close(self) -> None:
         for member in self._site.members.values():
             self._writer.log(self._checkpoint(member))
-        for recorder in self._recording.values():
+        for recorder in self._open_black_boxes.values():
             for box in recorder.boxes(closing=True):
                 self._writer.log(box)
         self.note("stop", SYSTEM, "stopped")
@@ -116,16 +116,16 @@ class SiteRecorder:
                 log.info("restored after a gap of %s", gap)
 
 
-def is_news(piece: Slice, logged: Slice | None) -> bool:
+def has_changed(piece: Slice, logged: Slice | None) -> bool:
     if logged is None or piece.t - logged.t >= BELIEF_HEARTBEAT_S:
         return True
     for node, belief in piece.beliefs.items():
         for probability, before in zip(belief.values(), logged.beliefs[node].values(), strict=True):
             if abs(probability - before) >= BELIEF_CHANGE:
                 return True
-    return piece.status != logged.status and words(piece) != words(logged)
+    return piece.status != logged.status and status_words(piece) != status_words(logged)
 
 
-def words(piece: Slice) -> dict[str, str]:
+def status_words(piece: Slice) -> dict[str, str]:
     """Its status without the measures, which change all the time."""
     return {key: value for key, value in piece.status.items() if isinstance(value, str)}

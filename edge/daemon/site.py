@@ -22,8 +22,8 @@ from firmware_bridge.sources import silence_limit_s
 log = logging.getLogger(__name__)
 
 TEST_ALARM = "test"
-SOURCE_PATIENCE_S = 5.0
-"""Opening its port resets an Arduino, which then takes seconds to speak."""
+MIN_SOURCE_TIMEOUT_S = 5.0
+"""Opening its port resets an Arduino, which then takes seconds to send."""
 FAILURE_REPORTED_S = 60.0
 
 Outputs: TypeAlias = list[tuple[str, Output]]
@@ -46,7 +46,7 @@ class Site:
             for feed in monitor.feeds:
                 self._listeners[feed.source].append(monitor)
         shared = [source for source in config.sources if source.name in config.shared_sources]
-        self._patience_s = {s.name: max(SOURCE_PATIENCE_S, silence_limit_s(s)) for s in shared}
+        self._timeouts_s = {s.name: max(MIN_SOURCE_TIMEOUT_S, silence_limit_s(s)) for s in shared}
         self._silent_when_empty = {source.name for source in shared if source.format != "drb"}
         self._started_monotonic_s = math.inf
         self._failures: dict[str, tuple[str, float]] = {}
@@ -66,8 +66,8 @@ class Site:
         outputs = self._each(list(self.monitors.values()), lambda m: m.tick(monotonic_s), monotonic_s)
         reasons = {**(problems or {}), "monitor_failure": self.failures(monotonic_s)}
         quiet = set()
-        for source, patience_s in self._patience_s.items():
-            if monotonic_s - self.heard_monotonic_s.get(source, self._started_monotonic_s) > patience_s:
+        for source, timeout_s in self._timeouts_s.items():
+            if monotonic_s - self.heard_monotonic_s.get(source, self._started_monotonic_s) > timeout_s:
                 listeners = self._listeners[source]
                 names = ", ".join(m.name for m in listeners[:3]) + (", ..." if len(listeners) > 3 else "")
                 reasons[source_alarm(source)] = [f'no data from source "{source}", which feeds {names}']
@@ -75,13 +75,13 @@ class Site:
                     quiet.add(source_alarm(source))
             elif source not in self.heard_monotonic_s:
                 reasons[source_alarm(source)] = None
-        events = self.system.judge(reasons, quiet, monotonic_s)
+        events = self.system.update(reasons, quiet, monotonic_s)
         return [*outputs, (SYSTEM, Output([], events))] if events else outputs
 
     def failures(self, monotonic_s: float) -> list[str]:
         return [reason for reason, until_s in self._failures.values() if monotonic_s < until_s][:5]
 
-    def keep_quiet_hours(self, local_time: datetime.datetime) -> None:
+    def apply_quiet_hours(self, local_time: datetime.datetime) -> None:
         periods = (period for period in self._config.quiet_hours if period.covers(local_time))
         quiet = self._config.members(name for period in periods for name in period.monitors)
         for name, monitor in self.monitors.items():

@@ -34,13 +34,13 @@ class StatusCollector:
 
     def publish_health(self, monotonic_s: float) -> None:
         """On a heartbeat, and soon after a change in the problems or the commands."""
-        if self._outputs.announcer and monotonic_s >= self._check_due_s:
+        if self._outputs.state_publisher and monotonic_s >= self._check_due_s:
             self._check_due_s = monotonic_s + HEALTH_CHECK_S
             health = self._health(monotonic_s)
-            gist = (health.problems, health.counters["commands"])
-            if gist != self._published or monotonic_s >= self._publish_due_s:
-                self._published, self._publish_due_s = gist, monotonic_s + HEALTH_S
-                self._outputs.announcer.health(health)
+            summary = (health.problems, health.counters["commands"])
+            if summary != self._published or monotonic_s >= self._publish_due_s:
+                self._published, self._publish_due_s = summary, monotonic_s + HEALTH_S
+                self._outputs.state_publisher.health(health)
 
     def report(self) -> SiteStatus:
         now_s, system = time.monotonic(), self._site.system
@@ -87,8 +87,8 @@ class StatusCollector:
                 "storage": outputs.writer.counters,
                 "mqtt": dict(publisher.counters) if publisher else {},
                 "commands": dict(self._commands),
-                "clock": {"jumps": outputs.logbook.wall_clock.jumps},
-                "local_commands": outputs.local.counters,
+                "clock": {"jumps": outputs.recorder.wall_clock.jumps},
+                "local_commands": outputs.local_commands.counters,
             },
         )
 
@@ -127,7 +127,7 @@ class StatusCollector:
             status=dict(latest.status) if latest else {},
             status_table=self._profile_numbers[plan.profile],
             beliefs=latest.beliefs if latest else {},
-            forecasts=self._outputs.logbook.forecasts(plan.name) if latest else {},
+            forecasts=self._outputs.recorder.forecasts(plan.name) if latest else {},
             counters=dict(monitor.counters),
         )
 

@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple, get_args
 
 from edge.core.messages import Priority
+from edge.core.text import printable
 from edge.fleet.client import Snapshot
 from edge.fleet.sites import SILENT_AFTER_S, AlarmView, Presence, SiteView
 
@@ -62,7 +63,7 @@ def plain(text: str) -> str:
     """One line of limited length. Controls, line breaks and changes of direction are spelt out."""
     if len(text) > MAX_CELL_LENGTH:
         text = f"{text[:MAX_CELL_LENGTH]}..."
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return printable(text, newline=r"\n")
 
 
 def _alarm_rank(alarm: AlarmView) -> Rank:

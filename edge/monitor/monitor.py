@@ -1,4 +1,4 @@
-"""Samples to evidence to beliefs to alarm events, for one wearer or one valve group.
+"""Samples to evidence to beliefs to alarm events, for one profile on its sources.
 
 A monitor touches no port, clock or thread. How samples are cut into chunks never changes its results.
 """
@@ -107,8 +107,8 @@ class Monitor:
             obeyed = self._signals.obey(command)
             if (command.command == "relearn" and self._presence.forget_silent()) or obeyed:
                 return []
-            if command.valve is not None:
-                raise InputError(f'monitor "{self.name}" has no valve "{command.valve}".')
+            if command.part is not None:
+                raise InputError(f'monitor "{self.name}" has no part "{command.part}".')
         return self.alarms.command(command, self.t)
 
     def forecasts(self) -> dict[str, float]:

@@ -58,8 +58,8 @@ class Connection:
         self.receipts: list[Receipt] = []
         self.incoming: list[Incoming] = []
         self._version_5 = settings.protocol != "3.1.1"
-        self._answer: ReasonCode | None = None
-        self._farewell: ReasonCode | None = None
+        self._connack: ReasonCode | None = None
+        self._disconnect_reason: ReasonCode | None = None
         self._client = client = paho.Client(
             CallbackAPIVersion.VERSION2,
             client_id,
@@ -73,8 +73,8 @@ class Connection:
             client.tls_set_context(credentials.tls)
         if will:
             client.will_set(*will, qos=1, retain=True)
-        client.on_connect = lambda _c, _u, _flags, reason, offer: self._answered(reason, offer)
-        client.on_disconnect = lambda _c, _u, flags, reason, _p: self._ended(flags, reason)
+        client.on_connect = lambda _c, _u, _flags, reason, offer: self._on_connack(reason, offer)
+        client.on_disconnect = lambda _c, _u, flags, reason, _p: self._on_disconnect(flags, reason)
         client.on_publish = lambda _c, _u, mid, reason, _p: self._receipt(mid, reason)
         client.on_subscribe = lambda _c, _u, mid, reasons, _p: self._receipt(mid, max(reasons))
         client.on_message = lambda _c, _u, m: self.incoming.append(
@@ -109,19 +109,19 @@ class Connection:
         try:
             if isinstance(link := self._client.socket(), socket.socket):
                 link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while self._answer is None and time.monotonic() < deadline_s:
+            while self._connack is None and time.monotonic() < deadline_s:
                 self.exchange(1.0)
         except ConnectionError:
-            if self._answer is None:
+            if self._connack is None:
                 wanted = "a client certificate (cert_file)" if settings.uses_tls else "TLS (tls = true)"
                 raise RefusedError(
                     f'it hung up without an answer. It may want {wanted}, or protocol = "3.1.1"'
                 ) from None
-        if self._answer is None:
+        if self._connack is None:
             raise TimeoutError(f"no answer within {CONNECT_TIMEOUT_S:g} s")
-        if self._answer.is_failure:
+        if self._connack.is_failure:
             raise RefusedError(
-                f"it refused the connection: {self._answer}{_ADVICE.get(self._answer.value, '')}"
+                f"it refused the connection: {self._connack}{_ADVICE.get(self._connack.value, '')}"
             )
 
     @property
@@ -166,16 +166,18 @@ class Connection:
 
     def _lost(self) -> ConnectionError:
         return ConnectionError(
-            f"it ended the connection: {self._farewell}" if self._farewell else "the connection was lost"
+            f"it ended the connection: {self._disconnect_reason}"
+            if self._disconnect_reason
+            else "the connection was lost"
         )
 
-    def _answered(self, reason: ReasonCode, offer: Properties | None) -> None:
-        self._answer = reason
+    def _on_connack(self, reason: ReasonCode, offer: Properties | None) -> None:
+        self._connack = reason
         self.window = min(MAX_IN_FLIGHT, getattr(offer, "ReceiveMaximum", MAX_IN_FLIGHT))
 
-    def _ended(self, flags: paho.DisconnectFlags, reason: ReasonCode) -> None:
+    def _on_disconnect(self, flags: paho.DisconnectFlags, reason: ReasonCode) -> None:
         if flags.is_disconnect_packet_from_server:
-            self._farewell = reason
+            self._disconnect_reason = reason
 
     def _receipt(self, mid: int, reason: ReasonCode) -> None:
         # paho calls a refused message published too: only the reason code tells.

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 FIRST_RECONNECT_S = 0.2
 LONGEST_RECONNECT_S = 5.0
 REFUSED_RETRY_S = 5.0
-FAREWELL_S = 0.5
+SHUTDOWN_S = 0.5
 MAX_COMMAND_BYTES = 4096
 KEEPALIVES_TO_ANSWER = 3
 """By then a dead link would have shown as one."""
@@ -156,12 +156,12 @@ class Publisher:
                 oldest, oldest_since_s = mid, time.monotonic()
             elif time.monotonic() - oldest_since_s > KEEPALIVES_TO_ANSWER * self._settings.keepalive_s:
                 # It would hold its place on the wire for good, and only a new connection frees that.
-                self._settle(*self._in_flight[mid], UNANSWERED)
+                self._record_receipt(*self._in_flight[mid], UNANSWERED)
                 raise TimeoutError("a message was never acknowledged")
-        self._say_farewell(connection)
+        self._shut_down(connection)
 
-    def _say_farewell(self, connection: Connection) -> None:
-        deadline_s = time.monotonic() + FAREWELL_S
+    def _shut_down(self, connection: Connection) -> None:
+        deadline_s = time.monotonic() + SHUTDOWN_S
         while time.monotonic() < deadline_s:
             self._send(connection)
             unrefused = (
@@ -173,7 +173,7 @@ class Publisher:
         # A clean disconnect sends no will. Without a receipt for our own `offline`, leave the will in force.
         mid = connection.publish(self.topics.status, b"offline", qos=1, retain=True)
         self._in_flight[mid] = (self.topics.status, None)
-        while mid in self._in_flight and time.monotonic() < deadline_s + FAREWELL_S / 2:
+        while mid in self._in_flight and time.monotonic() < deadline_s + SHUTDOWN_S / 2:
             self._exchange(connection, 0.02)
         if mid not in self._in_flight:
             connection.disconnect()
@@ -225,7 +225,7 @@ class Publisher:
                 os.eventfd_read(self._waker)
             for receipt in connection.receipts:
                 if sent := self._in_flight.pop(receipt.mid, None):
-                    self._settle(*sent, receipt.refusal)
+                    self._record_receipt(*sent, receipt.refusal)
             for message in connection.incoming:
                 if not topic_matches_sub(self.topics.command("+"), message.topic):
                     continue  # amqtt also sends what other clients have subscribed to.
@@ -234,7 +234,7 @@ class Publisher:
             connection.receipts.clear()
             connection.incoming.clear()
 
-    def _settle(self, topic: str, event: Event | None, refusal: str | None) -> None:
+    def _record_receipt(self, topic: str, event: Event | None, refusal: str | None) -> None:
         if refusal:
             if topic not in self._refusals:
                 log.error("broker %s: it refuses %s: %s", self._settings.address, topic, refusal)

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 FILE_MODE = 0o660
 PAGE_BYTES = 1024
 """A commit changes a little of many pages, so small ones spare the SD card."""
-_NONSENSE = re.compile("no such (table|column)|has no column|Could not decode")
+_DAMAGED_SCHEMA = re.compile("no such (table|column)|has no column|Could not decode")
 
 
 def lock(path: Path) -> int:
@@ -51,7 +51,7 @@ def is_corruption(error: Exception) -> bool:
     return (
         code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
         or isinstance(error, UnicodeDecodeError | msgspec.DecodeError)
-        or (isinstance(error, sqlite3.OperationalError) and bool(_NONSENSE.search(str(error))))
+        or (isinstance(error, sqlite3.OperationalError) and bool(_DAMAGED_SCHEMA.search(str(error))))
     )
 
 
@@ -75,14 +75,14 @@ def migrate(path: Path) -> None:
         raise OSError(f"its tables cannot be made: {child.stderr.strip().rpartition(': ')[2]}")
 
 
-class Saved:
+class ReadOnlyDatabase:
     """What a daemon needs to carry on where the last one stopped."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
     @classmethod
-    def read_only(cls, path: Path) -> "Saved":
+    def read_only(cls, path: Path) -> "ReadOnlyDatabase":
         """For a disk that takes no writes, not even those of SQLite's side files."""
         log_file = Path(f"{path}-wal")
         immutable = not (log_file.exists() and log_file.stat().st_size)
@@ -120,7 +120,7 @@ class Saved:
         self._db.close()
 
 
-class Database(Saved):
+class Database(ReadOnlyDatabase):
     def __init__(self, path: Path, settings: StorageSettings) -> None:
         self._path, self._settings = path, settings
         with suppress(FileExistsError):

@@ -21,7 +21,7 @@ MAX_REMEMBERED_DELIVERIES = 20_000
 
 
 @dataclass(slots=True)
-class Lane:
+class _MonitorQueue:
     committed: list[Event] = field(default_factory=list)
     on_disk_only: int = 0
     uncommitted: list[tuple[Event, float]] = field(default_factory=list)
@@ -39,41 +39,43 @@ class Outbox:
     def __init__(self) -> None:
         self.dropped = 0
         self._lock = threading.Lock()
-        self._lanes: dict[str, Lane] = {}
+        self._queues: dict[str, _MonitorQueue] = {}
         self._delivered: dict[str, None] = {}
         """Ids that the database may still list as pending, oldest first."""
 
     def __len__(self) -> int:
         with self._lock:
-            return sum(map(len, self._lanes.values()))
+            return sum(map(len, self._queues.values()))
 
     def add(self, event: Event, monotonic_s: float) -> None:
         with self._lock:
-            lane = self._lanes.setdefault(event.monitor, Lane())
+            queue = self._queues.setdefault(event.monitor, _MonitorQueue())
             if not event.test:
-                lane.remove(lambda old: old.event == "reminder" and old.alarm == event.alarm)
-            lane.uncommitted.append((event, monotonic_s))
-            if len(lane.uncommitted) > MAX_UNCOMMITTED:
-                del lane.uncommitted[0]
+                queue.remove(lambda old: old.event == "reminder" and old.alarm == event.alarm)
+            queue.uncommitted.append((event, monotonic_s))
+            if len(queue.uncommitted) > MAX_UNCOMMITTED:
+                del queue.uncommitted[0]
                 self.dropped += 1
 
     def offers(self) -> list[tuple[Event, float]]:
         """Each monitor's next event, with the monotonic time from which it may be sent."""
         with self._lock:
-            self._lanes = {monitor: lane for monitor, lane in self._lanes.items() if lane}
+            self._queues = {monitor: queue for monitor, queue in self._queues.items() if queue}
             offers = []
-            for lane in self._lanes.values():
-                if lane.committed:
-                    offers.append((lane.committed[0], 0.0))
-                elif lane.uncommitted:
-                    event, added_s = lane.uncommitted[0]
-                    offers.append((event, added_s + (BACKLOG_WAIT_S if lane.on_disk_only else COMMIT_WAIT_S)))
+            for queue in self._queues.values():
+                if queue.committed:
+                    offers.append((queue.committed[0], 0.0))
+                elif queue.uncommitted:
+                    event, added_s = queue.uncommitted[0]
+                    offers.append(
+                        (event, added_s + (BACKLOG_WAIT_S if queue.on_disk_only else COMMIT_WAIT_S))
+                    )
             return offers
 
     def mark_delivered(self, event: Event) -> None:
         with self._lock:
-            if lane := self._lanes.get(event.monitor):
-                lane.remove(lambda other: other.id == event.id)
+            if queue := self._queues.get(event.monitor):
+                queue.remove(lambda other: other.id == event.id)
             self._delivered[event.id] = None
             if len(self._delivered) > MAX_REMEMBERED_DELIVERIES:
                 del self._delivered[next(iter(self._delivered))]
@@ -81,24 +83,24 @@ class Outbox:
     def holds(self, event: Event) -> bool:
         """Whether a recently added event may still be waiting."""
         with self._lock:
-            lane = self._lanes.get(event.monitor, Lane())
-            waiting = lane.committed + [waiting for waiting, _ in lane.uncommitted]
-            return lane.on_disk_only > 0 or any(other.id == event.id for other in waiting)
+            queue = self._queues.get(event.monitor, _MonitorQueue())
+            waiting = queue.committed + [waiting for waiting, _ in queue.uncommitted]
+            return queue.on_disk_only > 0 or any(other.id == event.id for other in waiting)
 
     def committed_events(self) -> list[Event]:
         with self._lock:
-            return [event for lane in self._lanes.values() for event in lane.committed]
+            return [event for queue in self._queues.values() for event in queue.committed]
 
     def load(
         self, monitor: str, oldest: list[Event], total: int, saved: Sequence[Event | Delivery] = ()
     ) -> None:
-        """Take the database's word on a monitor's queue, just after it has committed `saved`."""
+        """Refresh a monitor's queue from the database, just after it has committed `saved`."""
         saved_ids = {record.id for record in saved if isinstance(record, Event)}
         with self._lock:
-            lane = self._lanes.setdefault(monitor, Lane())
-            lane.committed = [event for event in oldest if event.id not in self._delivered]
-            lane.on_disk_only = total - len(oldest)
-            lane.uncommitted = [entry for entry in lane.uncommitted if entry[0].id not in saved_ids]
+            queue = self._queues.setdefault(monitor, _MonitorQueue())
+            queue.committed = [event for event in oldest if event.id not in self._delivered]
+            queue.on_disk_only = total - len(oldest)
+            queue.uncommitted = [entry for entry in queue.uncommitted if entry[0].id not in saved_ids]
             for record in saved:
                 if isinstance(record, Delivery):
                     self._delivered.pop(record.event_id, None)

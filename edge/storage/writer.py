@@ -18,7 +18,7 @@ import msgspec
 
 from edge.core.errors import InputError
 from edge.core.messages import Event
-from edge.storage.database import Database, Saved, is_corruption, lock, set_aside
+from edge.storage.database import Database, ReadOnlyDatabase, is_corruption, lock, set_aside
 from edge.storage.outbox import WINDOW, Outbox
 from edge.storage.queue import MAX_RECORDS, Batch, RecordQueue
 from edge.storage.records import BeliefRow, BlackBox, Checkpoint, Delivery, Note
@@ -62,7 +62,7 @@ class Writer:
             raise
         except Exception as error:
             self._fail(error)
-            with suppress(*_UNREADABLE), closing(Saved.read_only(self._path)) as saved:
+            with suppress(*_UNREADABLE), closing(ReadOnlyDatabase.read_only(self._path)) as saved:
                 checkpoints = saved.checkpoints()
                 self._load_outbox(saved)
         self._thread.start()
@@ -176,7 +176,7 @@ class Writer:
         self._database = Database(self._path, self._settings)
         return self._database
 
-    def _load_outbox(self, saved: Saved) -> None:
+    def _load_outbox(self, saved: ReadOnlyDatabase) -> None:
         if self._has_broker:
             for monitor in saved.waiting_monitors():
                 self.outbox.load(monitor, *saved.waiting_events(monitor, WINDOW))

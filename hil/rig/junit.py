@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from edge.cli.tables import printable
+from edge.core.text import printable
 from hil.rig.runner import Result
 
 

@@ -1,4 +1,4 @@
-"""A stream of 100 rows a second, with a slice of half a second, against a reader that takes its rests."""
+"""A stream of 100 rows a second, with a slice of half a second, against a reader that pauses."""
 
 import bisect
 import itertools
@@ -18,15 +18,15 @@ def steady(seconds, start_s=1.0, step_s=0.01):
 
 def follow(arrivals_s, row_bytes=30, has_device_time=True):
     """The time and size of each read, and how long each row that closes a slice lay unread."""
-    rests, reads, waits_s, taken, until_s = ReadBatching(0.5), [], [], 0, 0.0
+    batching, reads, waits_s, taken, until_s = ReadBatching(0.5), [], [], 0, 0.0
     while taken < len(arrivals_s):
         now_s = until_s or arrivals_s[taken]
         rows = range(taken, bisect.bisect(arrivals_s, now_s))
         if closing := [row for row in rows if row % ROWS_PER_SLICE == 0]:
             waits_s += [now_s - arrivals_s[row] for row in closing]
-            rests.slice_closed(now_s)
+            batching.slice_closed(now_s)
         reads.append((now_s, len(rows) * row_bytes))
-        taken, until_s = rows.stop, rests.after_reading(len(rows) * row_bytes, has_device_time, now_s)
+        taken, until_s = rows.stop, batching.after_reading(len(rows) * row_bytes, has_device_time, now_s)
     return reads, waits_s
 
 
@@ -57,6 +57,6 @@ def test_rows_that_are_timed_by_their_arrival_are_never_left_for_long():
 
 
 @pytest.mark.parametrize("row_bytes", [30, 115, 200, 1000])
-def test_no_rest_overfills_the_buffer_of_the_port(row_bytes):
+def test_no_pause_overfills_the_buffer_of_the_port(row_bytes):
     reads, _ = follow(steady(20), row_bytes)
     assert max(size for _, size in reads) < TTY_BUFFER_BYTES

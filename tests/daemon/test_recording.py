@@ -38,10 +38,10 @@ def journal(config, writer, kind):
 
 def test_beliefs_are_logged_on_change_and_on_a_heartbeat_in_few_commits(config, writer):
     site = Site(config)
-    logbook = SiteRecorder(site, writer, {}, 0.0)
+    recorder = SiteRecorder(site, writer, {}, 0.0)
     for samples in (rows(0, 150, level=HIGH), rows(150, 160, level=LOW)):
         for monitor, output in site.feed("gauge", samples, samples.t[-1]):
-            logbook.record(monitor, output)
+            recorder.record(monitor, output)
     writer.stop(30)
     # By hand, P(leaking) is .111, .062, .057, ... and from t = 151 it is .682, .858, .891, ...
     assert [row.t for row in Reader(config.paths.database).beliefs()] == [1, 3, 63, 123, 151, 152]
@@ -51,8 +51,8 @@ def test_beliefs_are_logged_on_change_and_on_a_heartbeat_in_few_commits(config, 
 def test_the_first_beliefs_do_not_wait_for_the_routine_commit(config, monkeypatch):
     monkeypatch.setattr("edge.storage.writer.FIRST_ROUTINE_S", 3600)
     site, writer = Site(config), Writer(config.paths.database, config.storage, has_broker=False)
-    logbook = SiteRecorder(site, writer, writer.start(), 0.0)
-    logbook.record(*site.feed("gauge", rows(0, 2, level=HIGH), 2.0)[0])
+    recorder = SiteRecorder(site, writer, writer.start(), 0.0)
+    recorder.record(*site.feed("gauge", rows(0, 2, level=HIGH), 2.0)[0])
     assert wait_until(lambda: list(Reader(config.paths.database).beliefs()))[0].t == 1
     writer.stop(30)
 
@@ -81,10 +81,10 @@ def test_an_unreadable_checkpoint_starts_afresh_and_says_so(config, writer):
 
 
 def test_a_jump_of_the_wall_clock_is_counted_and_journalled(config, writer, monkeypatch):
-    logbook, wall_clock = SiteRecorder(Site(config), writer, {}, 0.0), time.time
-    logbook.tick(1)
+    recorder, wall_clock = SiteRecorder(Site(config), writer, {}, 0.0), time.time
+    recorder.tick(1)
     monkeypatch.setattr(time, "time", lambda: wall_clock() - 86_400)
-    logbook.tick(2)
-    logbook.tick(3)
-    assert logbook.wall_clock.jumps == 1
+    recorder.tick(2)
+    recorder.tick(3)
+    assert recorder.wall_clock.jumps == 1
     assert journal(config, writer, "clock") == ["the wall clock jumped by -86400 s"]

@@ -10,7 +10,7 @@ import pytest
 from edge.config.site import config_from_document
 from edge.core.errors import InputError
 from edge.core.messages import Command
-from edge.daemon.black_box import Recorder
+from edge.daemon.black_box import BlackBoxRecorder
 from edge.daemon.clocks import seconds_between
 from edge.daemon.site import Site
 from edge.monitor.monitor import Monitor
@@ -101,12 +101,12 @@ def test_neither_quiet_hours_nor_a_group_shelving_hold_back_a_life_safety_alarm(
         from = "22:00"
         to = "07:00"
     """)
-    site.keep_quiet_hours(datetime.datetime(2024, 1, 1, 23))
+    site.apply_quiet_hours(datetime.datetime(2024, 1, 1, 23))
     assert "vital" not in site.command("all", Command(command="shelve", alarm="leak", seconds=5))
     assert [e for e in live(site, 0, 20, **levels(LOW, HIGH, HIGH)) if e[2] == "raised"] == [
         ("vital", "leak", "raised")
     ]
-    site.keep_quiet_hours(datetime.datetime(2024, 1, 2, 7))
+    site.apply_quiet_hours(datetime.datetime(2024, 1, 2, 7))
     assert live(site, 20, 25, **levels(LOW, HIGH, HIGH)) == [("tank1", "leak", "raised")]
     with pytest.raises(InputError, match='no alarm "lake"'):
         site.command("all", Command(command="acknowledge", alarm="lake"))
@@ -140,7 +140,7 @@ def test_a_fault_in_one_monitor_stops_no_other_and_raises_an_alarm(site_of):
 @pytest.mark.parametrize("ending", ["leak", "sensor_fault"])
 def test_a_black_box_is_short_reaches_both_ways_and_replays(ending):
     monitor = Monitor("tank", tank())
-    recorder, events, boxes = Recorder(monitor), [], []
+    recorder, events, boxes = BlackBoxRecorder(monitor), [], []
     for now_s in range(600):
         output = monitor.tick(now_s)
         if now_s < 500 or ending == "leak":

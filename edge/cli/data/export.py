@@ -11,8 +11,9 @@ from typing import TextIO
 import click
 
 from edge.cli.data.period_options import period_arguments
-from edge.cli.tables import print_notes, printable
+from edge.cli.tables import print_notes
 from edge.core.errors import InputError
+from edge.core.text import printable
 from edge.recordings.writer import create_text
 from edge.workbench.history import black_box, tables
 from edge.workbench.history.periods import Logged, Period

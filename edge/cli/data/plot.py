@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from edge.cli.data.period_options import period_arguments
-from edge.cli.tables import print_notes, printable
+from edge.cli.tables import print_notes
+from edge.core.text import printable
 from edge.workbench.drawing.plots import check_plot_path
 from edge.workbench.history.chart import plot_period
 from edge.workbench.history.periods import Logged, Period

@@ -11,6 +11,7 @@ import msgspec
 
 from edge.cli.data.replay_options import profile_and_columns, read_state, state_option
 from edge.core.errors import InputError
+from edge.core.text import printable_json
 from edge.monitor.monitor import Slice
 from edge.profiles.profile import Profile
 from edge.recordings import replay as recordings
@@ -47,7 +48,7 @@ def replay(
             for output in recordings.replay(profile, Path(file), columns, state, new_id):
                 for event in output.events:
                     line = msgspec.to_builtins(event) | {"recording": click.format_filename(file)}
-                    click.echo(msgspec.json.encode(line))
+                    click.echo(printable_json(msgspec.json.encode(line)))
                 if table:
                     table.writerows(_beliefs_row(file, piece, profile) for piece in output.slices)
 

@@ -12,8 +12,9 @@ from typing import Any
 import click
 
 from edge.cli.devices.device import device_options, find_device
-from edge.cli.tables import print_notes, printable
+from edge.cli.tables import print_notes
 from edge.core.errors import InputError
+from edge.core.text import printable
 from edge.recordings.writer import RecordingWriter
 from firmware_bridge.samples import Samples
 

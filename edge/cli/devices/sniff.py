@@ -12,7 +12,8 @@ import numpy as np
 from serial.tools.list_ports import comports
 
 from edge.cli.devices.device import Device, device_options, find_device
-from edge.cli.tables import print_json, print_notes, print_table, printable
+from edge.cli.tables import print_json, print_notes, print_table
+from edge.core.text import printable
 from firmware_bridge.samples import Samples
 
 STABLE_NAME_FOLDERS = (Path("/dev/serial/by-id"), Path("/dev/serial/by-path"))

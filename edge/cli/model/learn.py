@@ -9,8 +9,9 @@ import click
 from click.core import ParameterSource
 
 from edge.cli.model.options import json_option, link_option, open_model
-from edge.cli.tables import print_json, print_notes, print_table, printable
+from edge.cli.tables import print_json, print_notes, print_table
 from edge.core.errors import InputError
+from edge.core.text import printable
 from edge.model.formats.saving import check_destination, save_model
 from edge.model.formats.toml import node_to_table
 from edge.model.graph import carried

@@ -5,8 +5,9 @@ import dataclasses
 import click
 
 from edge.cli.model.options import json_option, model_argument
-from edge.cli.tables import print_json, print_table, printable
+from edge.cli.tables import print_json, print_table
 from edge.core.errors import InputError
+from edge.core.text import printable
 from edge.inference.filter import Filter
 from edge.model.checks import spell
 from edge.model.graph import carried

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import click
 
-from edge.cli.tables import print_notes, print_table, printable
+from edge.cli.tables import print_notes, print_table
 from edge.config.cost import measure
 from edge.config.monitors import MonitorPlan
 from edge.config.preflight import cautions
 from edge.config.site import Config, load_config
+from edge.core.text import printable
 from firmware_bridge.modbus.plan import cycle_s
 from firmware_bridge.settings import TIME_COLUMN, SourceSettings
 from firmware_bridge.sources import silence_limit_s

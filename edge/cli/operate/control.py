@@ -8,12 +8,12 @@ from pathlib import Path
 
 import click
 
-from edge.cli.tables import printable
 from edge.config.paths import locate
 from edge.control.client import DaemonUnreachable, ask, fetch_status, send_command
 from edge.control.protocol import AskProgress, SendTest
 from edge.core.errors import InputError
 from edge.core.messages import MAX_SHELVE_S, Command
+from edge.core.text import printable
 
 _UNIT_S = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 
@@ -61,25 +61,20 @@ def shelve(config: Path, monitor: str, alarm: str | None, duration: str) -> None
 @click.argument("alarm", required=False)
 def unshelve(config: Path, monitor: str, alarm: str | None) -> None:
     """End a shelving early."""
-    _give(config, monitor, Command(command="unshelve", alarm=alarm), "Nothing was on the shelf.")
+    _give(config, monitor, Command(command="unshelve", alarm=alarm), "Nothing is shelved.")
 
 
 @click.command()
 @config_argument
 @click.argument("monitor")
-@click.argument("valve", required=False)
-def replaced(config: Path, monitor: str, valve: str | None) -> None:
-    """Say that a valve is new again.
+@click.argument("part", required=False)
+def replaced(config: Path, monitor: str, part: str | None) -> None:
+    """Say that a part, such as a valve, is new again.
 
-    VALVE is its number, where the monitor watches several.
+    PART is its number, where the monitor watches several.
     """
-    number = int(valve) if valve and valve.isdecimal() else valve
-    _give(
-        config,
-        monitor,
-        Command(command="replaced", valve=number),
-        "The valve counts as new from the next slice.",
-    )
+    command = Command(command="replaced", part=int(part) if part and part.isdecimal() else part)
+    _give(config, monitor, command, "It counts as new from the next slice.")
 
 
 @click.command()

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from edge.daemon.inbox import Inbox
-from edge.daemon.log import PatientHandler
+from edge.daemon.log import BackgroundHandler
 
 
 @click.command()
@@ -21,7 +21,7 @@ def run(config: Path) -> None:
     """
     inbox = Inbox()
     inbox.stop_on(signal.SIGTERM, signal.SIGINT)
-    logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[PatientHandler()])
+    logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[BackgroundHandler()])
     # Before numpy is imported: the filter's arrays are too small to gain from threads that spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from edge.config.site import load_config

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
-from edge.cli.tables import print_json, print_table, printable
+from edge.cli.tables import print_json, print_table
 from edge.config.paths import locate
 from edge.control.client import DaemonUnreachable, fetch_status
 from edge.control.status import AlarmReport, MonitorReport, SiteStatus
+from edge.core.text import printable
 
 
 @click.command()

@@ -13,6 +13,7 @@ from xml.sax.saxutils import escape
 
 from edge.core.arrays import FloatArray
 from edge.core.errors import InputError
+from edge.core.text import one_line
 from edge.model.network import Decision, Network, Node, Utility
 
 _NETICA_NAME = re.compile(r"[A-Za-z]\w{0,29}", re.ASCII)
@@ -98,8 +99,7 @@ def xmlbif(network: Network, links: Mapping[str, str]) -> tuple[str, list[str]]:
         lines += [f'<VARIABLE TYPE="{kind}">', element("NAME", names[item.name])]
         lines += [element("OUTCOME", outcome) for outcome in outcomes]
         if item.title:
-            title = "".join(character if character.isprintable() else " " for character in item.title)
-            lines.append(element("PROPERTY", f"description = {title}"))
+            lines.append(element("PROPERTY", f"description = {one_line(item.title)}"))
         if item.name in links:
             lines.append(element("PROPERTY", f"past_of = {names[links[item.name]]}"))
         lines.append("</VARIABLE>")

@@ -68,11 +68,11 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
         return ValveState()
 
     def obey(self, state: ValveState, command: Command) -> bool:
-        if command.valve is None:
+        if command.part is None:
             # Taking every valve of a group for new would hide the faults of the others.
             meant = self.number is None or command.command == "relearn"
         else:
-            meant = str(command.valve).removeprefix("valve") in (self.suffix, self.suffix or "1")
+            meant = str(command.part).removeprefix("valve") in (self.suffix, self.suffix or "1")
         if meant:
             state.judges = Judges()
             state.replaced = state.replaced or command.command == "replaced"

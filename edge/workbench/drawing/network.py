@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from html import escape
 from itertools import pairwise
 
+from edge.core.text import printable
 from edge.model.checks import spell
 from edge.model.network import Network
 from edge.workbench.drawing.layout import Arc, Box, Layout, Point, layered
@@ -113,7 +114,7 @@ def _node(shape: _Shape, box: Box) -> str:
 
 
 def _text(text: str) -> str:
-    return escape("".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text))
+    return escape(printable(text))
 
 
 def _cut(text: str, letters: int) -> str:

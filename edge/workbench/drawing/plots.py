@@ -11,6 +11,7 @@ import numpy as np
 
 from edge.core.arrays import FloatArray
 from edge.core.errors import InputError, require_extra
+from edge.core.text import one_line
 
 MAX_PANELS = 40
 _PANEL_HEIGHT_INCHES = 2.2
@@ -71,7 +72,7 @@ def save_plot(
     names = [x_label, *(f"{panel.title}={name}" for panel in panels for name in panel.curves)]
     columns = [x, *(curve for panel in panels for curve in panel.curves.values())]
     with table.open("w", encoding="utf-8") as file:
-        file.write(f"{_TABLE_HEADING}\n# " + "\t".join(map(_one_line, names)) + "\n")
+        file.write(f"{_TABLE_HEADING}\n# " + "\t".join(map(one_line, names)) + "\n")
         np.savetxt(file, np.column_stack(columns), fmt="%.15g", delimiter="\t")
     path.write_text(_gnuplot_script(table.name, x, panels, x_label, title, marks, clock), encoding="utf-8")
     return [path, table]
@@ -109,22 +110,22 @@ def _save_picture(
                 axes.plot(x, curve, ("-", "--", ":")[index // 10 % 3], marker="." if len(x) <= 50 else "")[0]
                 for index, curve in enumerate(panel.curves.values())
             ]
-            labels = [_one_line(name) for name in panel.curves]
+            labels = [one_line(name) for name in panel.curves]
             columns = max(math.ceil(len(labels) / _LEGEND_ROWS), 1)
             axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, ncols=columns)
-            axes.set_title(_one_line(panel.title), loc="left")
+            axes.set_title(one_line(panel.title), loc="left")
             axes.grid(alpha=0.3)
             if panel.limits:
                 axes.set_ylim(_padded(panel.limits))
             for label, level in panel.levels.items():
                 axes.axhline(level, color="grey", linestyle="--", linewidth=0.8)
-                axes.text(0.005, level, _one_line(label), transform=axes.get_yaxis_transform(), va="top")
+                axes.text(0.005, level, one_line(label), transform=axes.get_yaxis_transform(), va="top")
             for mark in marks:
                 axes.axvline(mark.x, color="black", linewidth=0.8)
         top, bottom = figure.axes[0], figure.axes[-1]
         for mark in marks:
             top.annotate(
-                _one_line(mark.label),
+                one_line(mark.label),
                 (mark.x, 0.5),
                 xycoords=top.get_xaxis_transform(),
                 xytext=(3, 0),  # To the right, clear of the curve that led to it.
@@ -132,14 +133,14 @@ def _save_picture(
                 rotation=90,
                 va="center",
             )
-        bottom.set_xlabel(_one_line(x_label))
+        bottom.set_xlabel(one_line(x_label))
         if clock:
             bottom.xaxis.set_major_locator(dates := AutoDateLocator())  # type: ignore[no-untyped-call]
             bottom.xaxis.set_major_formatter(ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
         else:
             bottom.xaxis.set_major_locator(MaxNLocator(integer=not (x % 1).any(), steps=[1, 2, 5, 10]))
         if title:
-            figure.suptitle(_one_line(title))
+            figure.suptitle(one_line(title))
         figure.savefig(path, dpi=110)
 
 
@@ -197,9 +198,5 @@ def _gnuplot_text(text: str) -> str:
 
     Each ends its string, which is then joined to the next: Gnuplot would take a digit after it for a fourth.
     """
-    escaped = re.sub(r"""[\\"'`@#]""", lambda found: f'\\{ord(found[0]):03o}"."', _one_line(text))
+    escaped = re.sub(r"""[\\"'`@#]""", lambda found: f'\\{ord(found[0]):03o}"."', one_line(text))
     return f'"{escaped}"'
-
-
-def _one_line(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)

@@ -199,8 +199,8 @@ def test_a_replaced_valve_is_healthy_at_once_and_learns_its_own_travel_time():
     assert watch.active() == set()
     assert watch.run(200) == []
     assert watch.monitor.latest.status["stroke_s"] == pytest.approx(15, abs=2)
-    with pytest.raises(InputError, match='no valve "2"'):
-        watch.monitor.command(Command(command="replaced", valve=2))
+    with pytest.raises(InputError, match='no part "2"'):
+        watch.monitor.command(Command(command="replaced", part=2))
 
 
 def test_saving_and_restoring_at_any_moment_changes_nothing():

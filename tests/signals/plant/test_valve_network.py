@@ -86,7 +86,7 @@ def test_replacing_one_valve_clears_its_alarm_and_no_other(by):
     watch.run(ROUND_S + 5)
     valves[1].replace()
     if by == "command":
-        watch.monitor.command(Command(command="replaced", valve=2))
+        watch.monitor.command(Command(command="replaced", part=2))
     watch.feed(with_input(watch.plant.run(3), "replaced2", by == "input"))
     assert watch.active() == {"valve1_failure", "system_failure"}
 
@@ -100,7 +100,7 @@ def test_a_replaced_input_that_stays_high_does_not_hide_a_fault():
 @pytest.mark.parametrize("valve", [None, 0, 4, "two"])
 def test_replaced_must_name_one_of_the_three_valves(valve):
     with pytest.raises(InputError):
-        watched()[1].monitor.command(Command(command="replaced", valve=valve))
+        watched()[1].monitor.command(Command(command="replaced", part=valve))
 
 
 @pytest.mark.parametrize("node", ["Health", "Motion", "Replaced"])
