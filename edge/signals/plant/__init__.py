@@ -1,4 +1,4 @@
-"""Discretizers for the plant."""
+"""Signals for valves, pumps and lines."""
 
 from typing import Any
 

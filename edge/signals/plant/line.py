@@ -11,19 +11,17 @@ import msgspec
 
 from edge.core.messages import Command
 from edge.signals.base import Measured, SliceSignal
+from edge.signals.plant.limits import Count, Duration, Factor, Limits, Settings, Share
 from edge.signals.plant.meter import FlowMeter
+from edge.signals.plant.saved import Saved
 from edge.signals.plant.strokes import (
-    END_PERCENT,
-    MIN_PATIENCE_S,
     MOTIONS,
-    OPEN_PERCENT,
-    Limits,
-    Mailbox,
-    Pace,
     Reading,
-    Stopwatch,
+    SampleHold,
+    StrokeTime,
+    StrokeTimer,
+    exceeds,
     middle,
-    outlasts,
 )
 from edge.signals.plant.valve import has_stem
 from edge.signals.run import Feature, Window
@@ -39,11 +37,25 @@ FEATURES = {
     "flow": Feature(about="the flow", states=FLOW_STATES),
     "named": Feature(about="whether one valve's alarm is active", states=("no", "yes")),
 }
-MAX_COMPARISONS = 3
-"""For each setting of the valves, so that a change in the supply cannot add up to proof."""
 
 
-class Member(msgspec.Struct):
+class LineLimits(Settings, frozen=True):
+    move_share: Share = 0.2
+    """A small flow has moved when it changes by this share."""
+    travel_margin: Factor = 1.2
+    """Times a valve's stroke time, after which it has arrived."""
+    untimed_factor: Factor = 1.5
+    """Times the others' stroke time, for a valve that has not been timed."""
+    max_settle_s: Duration = 20.0
+    supply_strokes: Factor = 4.0
+    """Times `max_travel_s` after a command, from when a change of flow is put down to the supply."""
+    branch_factor: Factor = 1.1
+    """A branch has opened if the flow has grown by this factor."""
+    comparisons: Count = 3
+    """For each setting of the valves, so that a change in the supply cannot add up to proof."""
+
+
+class LineValve(Saved):
     command: float | None = None
     fresh: bool = False
     open: bool | None = None
@@ -51,30 +63,34 @@ class Member(msgspec.Struct):
     asked_s: float = 0.0
     travelling: bool = False
     """By its own position or switches."""
-    paces: tuple[Pace, Pace] = msgspec.field(default_factory=lambda: (Pace(), Pace()))
+    stroke_times: tuple[StrokeTime, StrokeTime] = msgspec.field(
+        default_factory=lambda: (StrokeTime(), StrokeTime())
+    )
     """How long it takes to stop the flow, and to start it."""
 
 
-class Transit(Stopwatch, kw_only=True):
+class Transit(StrokeTimer, kw_only=True):
     """Lasts from a command that should start or stop the flow until it does."""
 
     deciding: list[int]
     """The valves without whose movement it would not."""
 
 
-class LineState(msgspec.Struct):
-    members: list[Member] = msgspec.field(default_factory=lambda: [Member() for _ in NUMBERS])
-    mail: Mailbox = msgspec.field(default_factory=Mailbox)
+class LineState(Saved):
+    valves: list[LineValve] = msgspec.field(default_factory=lambda: [LineValve() for _ in NUMBERS])
+    hold: SampleHold = msgspec.field(default_factory=SampleHold)
     meter: FlowMeter = msgspec.field(default_factory=FlowMeter)
-    paces: tuple[Pace, Pace] = msgspec.field(default_factory=lambda: (Pace(), Pace()))
+    stroke_times: tuple[StrokeTime, StrokeTime] = msgspec.field(
+        default_factory=lambda: (StrokeTime(), StrokeTime())
+    )
     transit: Transit | None = None
     agreed: bool = False
-    anchor: float = 0.0
+    reference: float = 0.0
     quiet_s: float = 0.0
     disagreed_s: float = 0.0
     """Both since the flow last moved."""
     asked_in_quiet: bool = False
-    response: Pace = msgspec.field(default_factory=Pace)
+    response: StrokeTime = msgspec.field(default_factory=StrokeTime)
     """From any command until the flow came to rest. A faulty line may never show a clean start or stop."""
     past_branches: float = 0.0
     """What flowed when both branches were last told to be shut behind an open first valve."""
@@ -93,6 +109,7 @@ class SharedFlow(SliceSignal[LineState], frozen=True, tag="shared_flow"):
     valve_alarms: tuple[str, ...] = ()
     """Those that each blame one valve."""
     limits: Limits = Limits()
+    line: LineLimits = LineLimits()
 
     def channels(self) -> tuple[str, ...]:
         return (*("command" + number for number in NUMBERS), "flow")
@@ -106,87 +123,111 @@ class SharedFlow(SliceSignal[LineState], frozen=True, tag="shared_flow"):
     def alarms(self) -> tuple[str, ...]:
         return self.valve_alarms
 
+    def state_settings(self) -> object:
+        return self.valves
+
     def new_state(self) -> LineState:
         return LineState()
 
     def obey(self, state: LineState, command: Command) -> bool:
         if command.command == "relearn":
-            state.meter, state.paces, state.response = FlowMeter(), (Pace(), Pace()), Pace()
-            state.members = [Member() for _ in NUMBERS]
+            state.meter, state.stroke_times, state.response = (
+                FlowMeter(),
+                (StrokeTime(), StrokeTime()),
+                StrokeTime(),
+            )
+            state.valves = [LineValve() for _ in NUMBERS]
         return command.command == "relearn"
 
     def measure_slice(self, state: LineState, window: Window) -> Measured:
         own: Measured = {}
-        for number, valve, member in zip(NUMBERS, self.valves, state.members, strict=True):
+        for number, signal, valve in zip(NUMBERS, self.valves, state.valves, strict=True):
             if (command := middle(window, "command" + number)) is not None:
-                member.command, member.fresh = command, True
-            if motion := window.case(f"{valve}.motion"):
+                valve.command, valve.fresh = command, True
+            if motion := window.case(f"{signal}.motion"):
                 own["motion" + number] = motion
-            if window.case(f"{valve}.replaced"):
+            if window.case(f"{signal}.replaced"):
                 own["replaced"] = "yes"
-                member.paces, state.past_branches, state.disagreed_s = (Pace(), Pace()), 0.0, 0.0
+                valve.stroke_times, state.past_branches, state.disagreed_s = (
+                    (StrokeTime(), StrokeTime()),
+                    0.0,
+                    0.0,
+                )
             if not has_stem(window, number):
-                member.travelling = False
+                valve.travelling = False
             elif motion:
-                member.travelling = motion in ("moving", "late")
+                valve.travelling = motion in ("moving", "late")
         found: Measured = {}
-        all_read = all(member.fresh for member in state.members)
-        if reading := state.mail.exchange(middle(window, "flow"), 0.0 if all_read else None, window.end_s):
+        all_read = all(valve.fresh for valve in state.valves)
+        if reading := state.hold.sample(
+            middle(window, "flow"), 0.0 if all_read else None, window.end_s, self.limits
+        ):
             found = {
-                key: value for key, value in self._judge(state, reading, window).items() if key not in own
+                key: value
+                for key, value in self._measure_flow(state, reading, window).items()
+                if key not in own
             }
         if found or own:
             found["named"] = "no" if window.active.isdisjoint(self.valve_alarms) else "yes"
         return found
 
-    def _judge(self, state: LineState, reading: Reading, window: Window) -> Measured:
+    def _measure_flow(self, state: LineState, reading: Reading, window: Window) -> Measured:
         opened, meter = self._take_commands(state, reading), state.meter
         expected = passes(opened)
-        meter.add(reading.value, expected)
-        # A zero error that flickers about the threshold would vouch for one valve and blame another.
-        none_below = max(meter.none_below(self.limits), 4 * meter.noise)
+        meter.add(reading.value, expected, self.limits)
+        # A zero error that flickers about the threshold would clear one valve and blame another.
+        none_below = max(meter.none_below(self.limits), self.limits.flow.scale_sigmas * meter.noise)
         state.agreed = expected == (meter.level > none_below)
-        moved = abs(meter.level - state.anchor) > min(meter.band, max(0.2 * meter.level, none_below / 2))
+        moved = abs(meter.level - state.reference) > min(
+            meter.band(self.limits), max(self.line.move_share * meter.level, none_below / 2)
+        )
         if moved or reading.resumed:
-            state.anchor, state.quiet_s, state.disagreed_s = meter.level, 0.0, 0.0
+            state.reference, state.quiet_s, state.disagreed_s = meter.level, 0.0, 0.0
         else:
             state.quiet_s += reading.step_s
             state.disagreed_s += 0.0 if state.agreed else reading.step_s
         if not meter.ready or None in opened:
             return {}
 
-        took_s = reading.t - state.quiet_s - max(member.asked_s for member in state.members) + reading.step_s
-        if state.asked_in_quiet and 0 < took_s < state.quiet_s - MIN_PATIENCE_S / 2:
-            state.response.learn(took_s)
+        took_s = reading.t - state.quiet_s - max(valve.asked_s for valve in state.valves) + reading.step_s
+        if state.asked_in_quiet and 0 < took_s < state.quiet_s - self.limits.timing.min_timeout_s / 2:
+            state.response.learn(self.limits, took_s)
         found = self._time_transit(state, reading, window, expected, moved)
-        if not self._is_settled(state, reading, expected) or 0.75 * none_below < meter.level <= none_below:
+        if (
+            not self._is_settled(state, reading, expected)
+            or self.limits.flow.tight_share * none_below < meter.level <= none_below
+        ):
             return found
         state.transit = None
         if expected and not state.agreed and all(has_stem(window, number) for number in NUMBERS):
-            return found  # The valves speak for themselves, and the pump may be off.
+            return found  # Each valve has its own feedback, and the pump may be off.
         found |= {
             "asked" + n: "open" if is_open else "shut" for n, is_open in zip(NUMBERS, opened, strict=True)
         }
         if meter.level <= none_below:
             found["flow"] = "none"
-        elif meter.trickling:
+        elif meter.trickling(self.limits):
             found["flow"] = "some" if expected else "trickle"
         else:
             found["flow"] = "flowing"
-        return found | _compare_branches(state, opened, window)
+        return found | _compare_branches(state, opened, window, self.limits, self.line)
 
     def _take_commands(self, state: LineState, reading: Reading) -> list[bool | None]:
-        before = [member.open for member in state.members]
-        for member in state.members:
-            assert member.command is not None
+        before = [valve.open for valve in state.valves]
+        for valve in state.valves:
+            assert valve.command is not None
             # Exactly 1 may be a coil that was not scaled to percent.
-            throttled = END_PERCENT < member.command < OPEN_PERCENT or member.command == 1
-            asked = None if throttled else member.command >= OPEN_PERCENT
-            if asked != member.open or reading.resumed:
-                member.asked_s, state.transit, state.comparisons = reading.t, None, 0
-                state.asked_in_quiet = state.quiet_s >= MIN_PATIENCE_S and not reading.resumed
-            member.open, member.fresh = asked, False
-        opened = [member.open for member in state.members]
+            throttled = (
+                self.limits.end_percent < valve.command < self.limits.flow.open_percent or valve.command == 1
+            )
+            asked = None if throttled else valve.command >= self.limits.flow.open_percent
+            if asked != valve.open or reading.resumed:
+                valve.asked_s, state.transit, state.comparisons = reading.t, None, 0
+                state.asked_in_quiet = (
+                    state.quiet_s >= self.limits.timing.min_timeout_s and not reading.resumed
+                )
+            valve.open, valve.fresh = asked, False
+        opened = [valve.open for valve in state.valves]
         if state.agreed and not reading.resumed and None not in before and passes(opened) != passes(before):
             deciding = [
                 i for i in range(3) if passes([*opened[:i], before[i], *opened[i + 1 :]]) != passes(opened)
@@ -199,43 +240,62 @@ class SharedFlow(SliceSignal[LineState], frozen=True, tag="shared_flow"):
     ) -> Measured:
         if (transit := state.transit) is None:
             return {}
-        paces = [state.members[i].paces[starting] for i in transit.deciding]
+        stroke_times = [state.valves[i].stroke_times[starting] for i in transit.deciding]
         # Only stopping takes a whole stroke, and only one valve alone can be blamed for its delay.
-        timed = not starting and len(paces) == 1 and not has_stem(window, NUMBERS[transit.deciding[0]])
+        timed = not starting and len(stroke_times) == 1 and not has_stem(window, NUMBERS[transit.deciding[0]])
         motion = None
         if state.agreed:
             state.transit = None
-            for pace in (*paces, state.paces[starting]):
-                motion = transit.finish(reading, pace)
-        elif timed and transit.overdue(reading, self.limits.allowance_s(paces[0])) and moved:
+            for stroke_time in (*stroke_times, state.stroke_times[starting]):
+                motion = transit.finish(reading, stroke_time, self.limits)
+        elif timed and transit.overdue(reading, stroke_times[0].allowed_s(self.limits)) and moved:
             motion = "late"
         return {"motion" + NUMBERS[transit.deciding[0]]: motion} if timed and motion else {}
 
     def _is_settled(self, state: LineState, reading: Reading, expected: bool) -> bool:
-        if any(member.travelling for member in state.members):
+        if any(valve.travelling for valve in state.valves):
             return False
-        unknown_s = self.limits.max_travel_s / 4
-        last_asked_s = max(member.asked_s for member in state.members)
-        if reading.t - last_asked_s > 4 * self.limits.max_travel_s:
+        unknown_s = self.limits.max_travel_s * self.limits.flow.start_share
+        last_asked_s = max(valve.asked_s for valve in state.valves)
+        if reading.t - last_asked_s > self.line.supply_strokes * self.limits.max_travel_s:
             return True  # What moves the flow by now is the supply.
-        if reading.t - last_asked_s > 1.2 * unknown_s:
+        if reading.t - last_asked_s > self.line.travel_margin * unknown_s:
             state.disagreed_s = 0.0
-        # A line that has never worked has no pace to learn, and its commands may all be brief.
-        guess_s = MIN_PATIENCE_S if outlasts(state.disagreed_s, 1.5 * unknown_s, reading) else unknown_s
-        for member in state.members:
-            opening = bool(member.open)
+        # A line that has never worked has no stroke time to learn, and its commands may all be brief.
+        guess_s = (
+            self.limits.timing.min_timeout_s
+            if exceeds(state.disagreed_s, self.line.untimed_factor * unknown_s, reading)
+            else unknown_s
+        )
+        for valve in state.valves:
+            opening = bool(valve.open)
             if not state.agreed and opening != expected:
                 continue  # The rest of its travel can only take the flow further from what was asked.
-            like_others_s = min(1.5 * (state.paces[opening].seconds or state.response.seconds), unknown_s)
-            usual_s = self.limits.usual_s(member.paces[opening]) or like_others_s or guess_s
-            if reading.t - reading.age_s - member.asked_s < 1 + 1.2 * usual_s:
+            like_others_s = min(
+                self.line.untimed_factor * (state.stroke_times[opening].seconds or state.response.seconds),
+                unknown_s,
+            )
+            usual_s = valve.stroke_times[opening].usual_s(self.limits) or like_others_s or guess_s
+            if (
+                reading.t - reading.age_s - valve.asked_s
+                < self.limits.timing.margin_s + self.line.travel_margin * usual_s
+            ):
                 return False
-            if not outlasts(state.quiet_s, max(2.0, min(0.4 * usual_s, 20.0)), reading):
+            if not exceeds(
+                state.quiet_s,
+                max(
+                    self.limits.timing.min_timeout_s / 2,
+                    min(self.limits.flow.settle_share * usual_s, self.line.max_settle_s),
+                ),
+                reading,
+            ):
                 return False
         return True
 
 
-def _compare_branches(state: LineState, opened: Sequence[bool | None], window: Window) -> Measured:
+def _compare_branches(
+    state: LineState, opened: Sequence[bool | None], window: Window, limits: Limits, line: LineLimits
+) -> Measured:
     """Flow past two shut branches blames both alike. The one that then adds to it is the one that moves."""
     meter = state.meter
     if not opened[0] or (opened[1] and opened[2]):
@@ -244,7 +304,11 @@ def _compare_branches(state: LineState, opened: Sequence[bool | None], window: W
         state.past_branches = 0.0 if state.agreed else meter.level
         return {}
     number = "2" if opened[1] else "3"
-    if state.comparisons >= MAX_COMPARISONS or not state.past_branches or has_stem(window, number):
+    if state.comparisons >= line.comparisons or not state.past_branches or has_stem(window, number):
         return {}
     state.comparisons += 1
-    return {"motion" + number: "moving"} if meter.level > 1.1 * state.past_branches + meter.band else {}
+    return (
+        {"motion" + number: "moving"}
+        if meter.level > line.branch_factor * state.past_branches + meter.band(limits)
+        else {}
+    )

@@ -4,54 +4,58 @@ import math
 
 import msgspec
 
-from edge.signals.plant.meter import TRICKLE_SHARE, FlowMeter
+from edge.signals.plant.limits import Limits
+from edge.signals.plant.meter import FlowMeter
+from edge.signals.plant.saved import Saved
 from edge.signals.plant.strokes import (
-    MIN_PATIENCE_S,
-    OPEN_PERCENT,
-    Limits,
     Motion,
-    Pace,
     Reading,
-    Stopwatch,
-    outlasts,
+    StrokeTime,
+    StrokeTimer,
+    exceeds,
 )
 
 
-class SeatJudge(msgspec.Struct):
+class SeatState(Saved):
     open_flow: float = 0.0
     open_percent: float = 0.0
     """Flow and command just before the command to shut. Zero if there is no closing to time."""
-    closing: Stopwatch | None = None
-    pace: Pace = msgspec.field(default_factory=Pace)
+    closing: StrokeTimer | None = None
+    closing_time: StrokeTime = msgspec.field(default_factory=StrokeTime)
     lowest: float = math.inf
-    lingered_s: float = 0.0
+    stalled_s: float = 0.0
     """How long the flow has not fallen below `lowest`."""
 
-    def opened(self, command: float, flow: float) -> None:
-        self.open_flow, self.open_percent = flow if command >= OPEN_PERCENT else 0.0, command
-        self.closing, self.lowest, self.lingered_s = None, math.inf, 0.0
+    def opened(self, command: float, flow: float, limits: Limits) -> None:
+        self.open_flow, self.open_percent = flow if command >= limits.flow.open_percent else 0.0, command
+        self.closing, self.lowest, self.stalled_s = None, math.inf, 0.0
 
     def time_closing(self, reading: Reading, meter: FlowMeter, limits: Limits) -> Motion | None:
         """Closing is timed because its end, unlike an opening's, does not depend on the supply."""
         if not self.open_flow:
             return None
-        closing = self.closing = self.closing or Stopwatch(reading.t, reading.step_s)
-        if meter.level < TRICKLE_SHARE * self.open_flow:
+        closing = self.closing = self.closing or StrokeTimer(reading.t, reading.step_s)
+        if meter.level < limits.flow.trickle_share * self.open_flow:
             self.open_flow = 0.0
-            return closing.finish(reading, self.pace, self.open_percent)
-        overdue = closing.overdue(reading, limits.allowance_s(self.pace, self.open_percent))
-        return "late" if overdue and meter.level < self.lowest - meter.band else None
+            return closing.finish(reading, self.closing_time, limits, self.open_percent)
+        overdue = closing.overdue(reading, self.closing_time.allowed_s(limits, self.open_percent))
+        return "late" if overdue and meter.level < self.lowest - meter.band(limits) else None
 
     def is_passing(self, reading: Reading, meter: FlowMeter, limits: Limits, seen_closed: bool) -> bool:
         """Whether the flow has stopped falling, short of none."""
         if meter.level <= meter.none_below(limits):
-            self.lowest, self.lingered_s = math.inf, 0.0
-        elif meter.level < self.lowest - (0.15 * meter.level if meter.trickling else meter.band):
-            self.lowest, self.lingered_s = meter.level, 0.0
+            self.lowest, self.stalled_s = math.inf, 0.0
+        elif meter.level < self.lowest - (
+            limits.flow.min_gain * meter.level if meter.trickling(limits) else meter.band(limits)
+        ):
+            self.lowest, self.stalled_s = meter.level, 0.0
         else:
-            self.lingered_s += reading.step_s
-        if meter.trickling and (usual_s := limits.usual_s(self.pace)):
-            return outlasts(self.lingered_s, max(MIN_PATIENCE_S / 2, 0.4 * usual_s), reading)
-        return outlasts(
-            self.lingered_s, limits.patience_s(self.pace, 1 / 12 if seen_closed else 1 / 4), reading
-        )
+            self.stalled_s += reading.step_s
+        if meter.trickling(limits) and (usual_s := self.closing_time.usual_s(limits)):
+            return exceeds(
+                self.stalled_s,
+                max(limits.timing.min_timeout_s / 2, limits.flow.settle_share * usual_s),
+                reading,
+            )
+        share = (limits.position if seen_closed else limits.flow).start_share
+        return exceeds(self.stalled_s, self.closing_time.timeout_s(limits, share), reading)

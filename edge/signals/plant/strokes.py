@@ -1,14 +1,14 @@
-"""What the judges of position, limit switches and flow have in common.
+"""Timing a valve's strokes, by its position, its limit switches or its flow.
 
-A stroke's time is learned as an upper bound and judged as a lower bound. So slow polling delays
-a verdict, and never causes one.
+A stroke's time is learned as an upper bound and tested as a lower bound. So slow polling delays
+an alarm, and never causes one.
 """
 
 import math
-from typing import Annotated, Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
-import msgspec
-
+from edge.signals.plant.limits import Limits
+from edge.signals.plant.saved import Saved
 from edge.signals.run import Window
 
 Place: TypeAlias = Literal["closed", "partway", "open"]
@@ -30,54 +30,34 @@ MOTIONS: tuple[Motion, ...] = get_args(Motion)
 RESTS: dict[Place, Motion] = {"closed": "rests_closed", "partway": "rests_partway", "open": "rests_open"}
 HELD: dict[Place, Motion] = {"closed": "held_closed", "partway": "held_partway", "open": "held_open"}
 
-END_PERCENT = 2.0
-"""A command this near an end asks for that end."""
-OPEN_PERCENT = 40.0
-"""By here any characteristic passes a flow that can be measured."""
-SMOOTHING = 0.35
-MIN_PATIENCE_S = 4.0
 
-Duration: TypeAlias = Annotated[float, msgspec.Meta(gt=0, le=86_400)]
-
-
-class Pace(msgspec.Struct):
-    """How long this valve took over a distance, in one direction, when it was new to us."""
+class StrokeTime(Saved):
+    """How long this valve first took over a distance, in one direction."""
 
     seconds: float = 0.0
     percent: float = 0.0
 
-    def learn(self, seconds: float, percent: float = 100.0) -> None:
-        # Only a much longer stroke replaces the first, or a valve that slows by degrees would pass.
-        if percent > 1.5 * self.percent:
+    def learn(self, limits: Limits, seconds: float, percent: float = 100.0) -> None:
+        if percent > limits.timing.longer_stroke * self.percent:
             self.seconds, self.percent = seconds, percent
 
-
-class Limits(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """What a healthy valve is allowed."""
-
-    travel_s: Duration | None = None
-    """The rated time of a full stroke. Without it, the first strokes set the standard."""
-    max_travel_s: Duration = 120.0
-    slow_factor: Annotated[float, msgspec.Meta(gt=1, le=100)] = 1.6
-    tolerance_percent: Annotated[float, msgspec.Meta(ge=3, le=40)] = 10.0
-    leak_share: Annotated[float, msgspec.Meta(gt=0, le=0.3)] = 0.04
-
-    def usual_s(self, pace: Pace) -> float:
+    def usual_s(self, limits: Limits) -> float:
         """Zero while it is not known."""
-        return self.travel_s + 1 if self.travel_s else pace.seconds
+        return limits.travel_s + limits.timing.margin_s if limits.travel_s else self.seconds
 
-    def allowance_s(self, pace: Pace, percent: float = 100.0) -> float:
-        usual_s = self.usual_s(pace)
-        share = percent / (pace.percent if usual_s and not self.travel_s else 100.0)
+    def allowed_s(self, limits: Limits, percent: float = 100.0) -> float:
+        usual_s = self.usual_s(limits)
+        share = percent / (self.percent if usual_s and not limits.travel_s else 100.0)
+        full_s = limits.slow_factor * usual_s or limits.max_travel_s
         # Dead time and easing in do not shrink with the distance.
-        return 1 + (self.slow_factor * usual_s or self.max_travel_s) * max(share, math.sqrt(share))
+        return limits.timing.margin_s + full_s * max(share, math.sqrt(share))
 
-    def patience_s(self, pace: Pace, share_of_travel: float) -> float:
+    def timeout_s(self, limits: Limits, share_of_travel: float) -> float:
         """How long to wait for a first sign of movement, which is due within this share of a stroke."""
-        # A generous rating must not slow the verdict on a valve that has been seen to be quick.
-        usual_s = min(self.usual_s(pace), pace.seconds or math.inf)
-        longest_s = max(share_of_travel * self.max_travel_s, 0.3 * usual_s)
-        return max(MIN_PATIENCE_S, min(longest_s, usual_s or math.inf))
+        # A generous rating must not delay the alarm of a valve that has been seen to be quick.
+        usual_s = min(self.usual_s(limits), self.seconds or math.inf)
+        longest_s = max(share_of_travel * limits.max_travel_s, limits.timing.slow_start_share * usual_s)
+        return max(limits.timing.min_timeout_s, min(longest_s, usual_s or math.inf))
 
 
 class Reading(NamedTuple):
@@ -95,7 +75,7 @@ class Reading(NamedTuple):
     """Whether this is the first reading, or follows a silence in which anything may have happened."""
 
 
-class Mailbox(msgspec.Struct):
+class SampleHold(Saved):
     """Keeps a channel's newest value until the command is next read."""
 
     value: float | None = None
@@ -103,39 +83,41 @@ class Mailbox(msgspec.Struct):
     taken_s: float | None = None
     step_s: float = 0.0
 
-    def exchange(self, value: float | None, command: float | None, t: float) -> Reading | None:
+    def sample(self, value: float | None, command: float | None, t: float, limits: Limits) -> Reading | None:
         if value is not None:
             self.value, self.read_s = value, t
         if command is None or self.value is None:
             return None
         step_s = 0.0 if self.taken_s is None else t - self.taken_s
-        resumed = self.taken_s is None or step_s > 5 + 3 * self.step_s
+        resumed = self.taken_s is None or step_s > limits.timing.gap_s + limits.timing.gap_polls * self.step_s
         reading = Reading(t, self.value, command, t - self.read_s, 0.0 if resumed else step_s, resumed)
         self.value, self.taken_s, self.step_s = None, t, step_s
         return reading
 
 
-class Stopwatch(msgspec.Struct):
-    """Times a stroke whose command came at some moment in the `doubt_s` before `start_s`."""
+class StrokeTimer(Saved):
+    """Times a stroke whose command came at some moment in the `uncertainty_s` before `start_s`."""
 
     start_s: float
-    doubt_s: float
+    uncertainty_s: float
     late: bool = False
 
-    def overdue(self, reading: Reading, allowance_s: float) -> bool:
-        self.late = self.late or reading.t - reading.age_s - self.start_s > allowance_s
+    def overdue(self, reading: Reading, allowed_s: float) -> bool:
+        self.late = self.late or reading.t - reading.age_s - self.start_s > allowed_s
         return self.late
 
-    def finish(self, reading: Reading, pace: Pace, percent: float = 100.0) -> Motion:
+    def finish(
+        self, reading: Reading, stroke_time: StrokeTime, limits: Limits, percent: float = 100.0
+    ) -> Motion:
         if self.late:
             return "late"
-        pace.learn(reading.t - self.start_s + self.doubt_s, percent)
+        stroke_time.learn(limits, reading.t - self.start_s + self.uncertainty_s, percent)
         return "on_time"
 
 
-def outlasts(waited_s: float, patience_s: float, reading: Reading) -> bool:
-    """Whether a sum of steps is sure to exceed the patience: the first step may have been mostly before."""
-    return waited_s >= patience_s + reading.step_s + reading.age_s
+def exceeds(waited_s: float, timeout_s: float, reading: Reading) -> bool:
+    """Whether a sum of steps is sure to exceed the timeout: the first step may have been mostly before."""
+    return waited_s >= timeout_s + reading.step_s + reading.age_s
 
 
 def middle(window: Window, channel: str) -> float | None:

@@ -6,10 +6,12 @@ import msgspec
 
 from edge.core.messages import Command
 from edge.signals.base import Measured, SliceSignal
-from edge.signals.plant.flow import FlowJudge
-from edge.signals.plant.position import PositionJudge
-from edge.signals.plant.strokes import HELD, MOTIONS, Limits, Mailbox, Motion, Reading, middle
-from edge.signals.plant.switches import Contacts, CrossCheck, SwitchJudge
+from edge.signals.plant.flow import FlowState
+from edge.signals.plant.limits import Limits
+from edge.signals.plant.position import PositionState
+from edge.signals.plant.saved import Saved
+from edge.signals.plant.strokes import HELD, MOTIONS, Motion, Reading, SampleHold, middle
+from edge.signals.plant.switches import Contacts, CrossCheck, SwitchState
 from edge.signals.run import Feature, Window
 
 FLOW_STATES = ("answers", "unchanged", "flowing", "tight", "passing", "never_tight")
@@ -18,28 +20,27 @@ FEATURES = {
     "flow": Feature(about="the flow", states=FLOW_STATES),
     "replaced": Feature(about="whether the valve was just replaced", states=("no", "yes")),
 }
-FLOW_LAG_S = 4.0
 MAX_ONES = 5
 
 
-class Judges(msgspec.Struct):
-    position: PositionJudge = msgspec.field(default_factory=PositionJudge)
-    switches: SwitchJudge = msgspec.field(default_factory=SwitchJudge)
-    flow: FlowJudge = msgspec.field(default_factory=FlowJudge)
+class Sensors(Saved):
+    position: PositionState = msgspec.field(default_factory=PositionState)
+    switches: SwitchState = msgspec.field(default_factory=SwitchState)
+    flow: FlowState = msgspec.field(default_factory=FlowState)
     closed_check: CrossCheck = msgspec.field(default_factory=CrossCheck)
     open_check: CrossCheck = msgspec.field(default_factory=CrossCheck)
-    position_mail: Mailbox = msgspec.field(default_factory=Mailbox)
-    switch_mail: Mailbox = msgspec.field(default_factory=Mailbox)
-    flow_mail: Mailbox = msgspec.field(default_factory=Mailbox)
+    position_hold: SampleHold = msgspec.field(default_factory=SampleHold)
+    switch_hold: SampleHold = msgspec.field(default_factory=SampleHold)
+    flow_hold: SampleHold = msgspec.field(default_factory=SampleHold)
     stem: Motion | None = None
-    """The latest verdict of position or switches."""
+    """The latest finding of position or switches."""
     flow_conflict: bool = False
     flow_answers: bool = False
     """Stands until the flow stops answering, or the other feedback moves."""
 
 
-class ValveState(msgspec.Struct):
-    judges: Judges = msgspec.field(default_factory=Judges)
+class ValveState(Saved):
+    sensors: Sensors = msgspec.field(default_factory=Sensors)
     contacts: Contacts = Contacts(None, None)
     in_percent: bool = False
     """Whether the command has ever been anything but 0 or 1."""
@@ -64,6 +65,9 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
     def features(self) -> Mapping[str, Feature]:
         return FEATURES
 
+    def state_settings(self) -> object:
+        return self.number  # What it learns are measurements, which hold under any limits.
+
     def new_state(self) -> ValveState:
         return ValveState()
 
@@ -74,21 +78,25 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
         else:
             meant = str(command.part).removeprefix("valve") in (self.suffix, self.suffix or "1")
         if meant:
-            state.judges = Judges()
+            state.sensors = Sensors()
             state.replaced = state.replaced or command.command == "replaced"
         return meant
 
     def measure_slice(self, state: ValveState, window: Window) -> Measured:
         suffix = self.suffix
         found = self._notice_replacement(state, window)
-        command, judges = self._command(state, window), state.judges
-        motion = self._judge_stem(state, window, command)
+        command, sensors = self._command(state, window), state.sensors
+        motion = self._stem_motion(state, window, command)
         if self.number is None:
-            motion = self._add_flow(judges, window, command, motion, found)
+            motion = self._add_flow(sensors, window, command, motion, found)
         if motion is not None:
             found["motion"] = motion
-        paces = (*judges.position.step_paces, *judges.switches.paces, judges.flow.seat.pace)
-        if travel_s := max(pace.seconds for pace in paces):
+        stroke_times = (
+            *sensors.position.step_times,
+            *sensors.switches.stroke_times,
+            sensors.flow.seat.closing_time,
+        )
+        if travel_s := max(stroke_time.seconds for stroke_time in stroke_times):
             window.status[f"stroke{suffix}_s"] = travel_s
         return found
 
@@ -105,62 +113,66 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
         return None if command == 1 else command
 
     def _add_flow(
-        self, judges: Judges, window: Window, command: float | None, stem: Motion | None, found: Measured
+        self, sensors: Sensors, window: Window, command: float | None, stem: Motion | None, found: Measured
     ) -> Motion | None:
-        """Enter what the flow shows, and give the verdict on motion that then stands."""
-        witnessed, flow = has_stem(window, ""), judges.flow
-        if reading := judges.flow_mail.exchange(middle(window, "flow"), command, window.end_s):
+        """Enter what the flow shows, and give the finding on motion that then stands."""
+        has_feedback, flow = has_stem(window, ""), sensors.flow
+        if reading := sensors.flow_hold.sample(middle(window, "flow"), command, window.end_s, self.limits):
             placed = "position" in window.live
-            closed = judges.position.place == "closed" if placed else bool(judges.switches.contacts.closed)
-            flow.judge(reading, self.limits, seen_closed=witnessed and closed)
+            closed = sensors.position.place == "closed" if placed else bool(sensors.switches.contacts.closed)
+            flow.update(reading, self.limits, seen_closed=has_feedback and closed)
             alone = None if flow.held else flow.passage
-            if finding := _weigh_flow(judges, window) if witnessed else alone:
+            if finding := _flow_beside_stem(sensors, window, self.limits) if has_feedback else alone:
                 # A leak from the start cannot be told from a live zero, so the words have to name both.
-                doubtful = finding == "passing" and not flow.been_tight
-                found["flow"] = "never_tight" if doubtful else finding
-            if not witnessed:
+                ambiguous = finding == "passing" and not flow.been_tight
+                found["flow"] = "never_tight" if ambiguous else finding
+            if not has_feedback:
                 return flow.motion
-            throttled = not placed and judges.switches.wanted in ("partway", None)
-            if throttled and judges.stem not in HELD.values():  # Switches cannot see it move there.
+            throttled = not placed and sensors.switches.wanted in ("partway", None)
+            if throttled and sensors.stem not in HELD.values():  # Switches cannot see it move there.
                 if flow.motion in ("held_partway", "held_open"):
                     return "held_partway"
                 if flow.motion == "moving":
                     return "moving"
-        return "flow_conflict" if stem and judges.flow_conflict and "flow" in window.live else stem
+        return "flow_conflict" if stem and sensors.flow_conflict and "flow" in window.live else stem
 
     def _notice_replacement(self, state: ValveState, window: Window) -> Measured:
         pulses = window.values("replaced" + self.suffix)
         if len(pulses):
-            # Only a rising edge counts: an input left high must not vouch for the valve for ever.
+            # Only a rising edge counts: an input left high must not hide faults for ever.
             if pulses.max() >= 0.5 and not state.replaced_input:
-                state.judges, state.replaced = Judges(), True
+                state.sensors, state.replaced = Sensors(), True
             state.replaced_input = bool(pulses[-1] >= 0.5)
-        # While the valve is out of service nothing is live and evidence is dropped, so the news waits.
+        # While the valve is out of service nothing is live and evidence is dropped, so this waits.
         if state.replaced and window.live:
             state.replaced = False
             return {"replaced": "yes"}
         return {}
 
-    def _judge_stem(self, state: ValveState, window: Window, command: float | None) -> Motion | None:
-        """Position is the finer witness. Switches keep learning beside it, and take over if it dies."""
-        suffix, judges = self.suffix, state.judges
+    def _stem_motion(self, state: ValveState, window: Window, command: float | None) -> Motion | None:
+        """Position takes priority over the switches. They keep learning, and take over if it dies."""
+        suffix, sensors = self.suffix, state.sensors
         closed, opened = middle(window, "closed" + suffix), middle(window, "open" + suffix)
         contacts = state.contacts = Contacts(
             _contact(closed, state.contacts.closed, "closed" + suffix in window.live),
             _contact(opened, state.contacts.open, "open" + suffix in window.live),
         )
-        switch = judges.switch_mail.exchange(opened if closed is None else closed, command, window.end_s)
-        position = judges.position_mail.exchange(middle(window, "position" + suffix), command, window.end_s)
+        switch = sensors.switch_hold.sample(
+            opened if closed is None else closed, command, window.end_s, self.limits
+        )
+        position = sensors.position_hold.sample(
+            middle(window, "position" + suffix), command, window.end_s, self.limits
+        )
         motion = None
         if switch is not None and contacts != (None, None):
-            motion = judges.switches.judge(switch, contacts, self.limits)
+            motion = sensors.switches.update(switch, contacts, self.limits)
         if position is not None:
-            motion = judges.position.judge(position, self.limits)
-            if _switches_conflict(judges, contacts, position):
+            motion = sensors.position.update(position, self.limits)
+            if _switches_conflict(sensors, contacts, position, self.limits):
                 motion = "switch_conflict"
         elif switch is None or "position" + suffix in window.live:
             return None
-        judges.stem = motion
+        sensors.stem = motion
         return motion
 
 
@@ -175,36 +187,36 @@ def _contact(value: float | None, before: bool | None, live: bool) -> bool | Non
     return before if live else None
 
 
-def _switches_conflict(judges: Judges, contacts: Contacts, position: Reading) -> bool:
-    level, command = judges.position.level, position.command
-    closed = judges.closed_check.conflicts(contacts.closed, level, command, position)
-    return judges.open_check.conflicts(contacts.open, 100 - level, 100 - command, position) or closed
+def _switches_conflict(sensors: Sensors, contacts: Contacts, position: Reading, limits: Limits) -> bool:
+    level, command = sensors.position.level, position.command
+    closed = sensors.closed_check.conflicts(contacts.closed, level, command, position, limits)
+    return sensors.open_check.conflicts(contacts.open, 100 - level, 100 - command, position, limits) or closed
 
 
-def _weigh_flow(judges: Judges, window: Window) -> str | None:
+def _flow_beside_stem(sensors: Sensors, window: Window, limits: Limits) -> str | None:
     """What flow adds to position or switches. No flow past an open valve may be a stopped pump."""
-    flow = judges.flow
-    at_seat = judges.stem == "rests_closed"
+    flow = sensors.flow
+    at_seat = sensors.stem == "rests_closed"
     stuck_at_full = at_seat and flow.passage == "passing" and flow.motion == "held_open"
-    judges.flow_conflict = stuck_at_full or (judges.flow_conflict and flow.waited_s > 0)
-    if flow.held or judges.stem in ("moving", "on_time"):
-        judges.flow_answers = False
-    if judges.stem in HELD.values():
+    sensors.flow_conflict = stuck_at_full or (sensors.flow_conflict and flow.waited_s > 0)
+    if flow.held or sensors.stem in ("moving", "on_time"):
+        sensors.flow_answers = False
+    if sensors.stem in HELD.values():
         if flow.held:
             return "unchanged"
-        judges.flow_answers = judges.flow_answers or _flow_goes_on(judges, window)
-        if judges.flow_answers:
+        sensors.flow_answers = sensors.flow_answers or _flow_follows(sensors, window, limits)
+        if sensors.flow_answers:
             return "answers"
-    if flow.passage == "passing" and (judges.flow_conflict or not at_seat):
+    if flow.passage == "passing" and (sensors.flow_conflict or not at_seat):
         return None
     return flow.passage
 
 
-def _flow_goes_on(judges: Judges, window: Window) -> bool:
+def _flow_follows(sensors: Sensors, window: Window, limits: Limits) -> bool:
     """Whether the flow has followed the command since the other feedback stopped."""
-    flow, placed = judges.flow, "position" in window.live
-    if placed and judges.position.frozen and flow.lively is not None:
-        # Both are judged over the same readings, or the last swing before a freeze would count.
-        return flow.lively and not flow.activity.shows_only_noise()
-    moved_s = (judges.position if placed else judges.switches).moved_s
-    return flow.answered_s > moved_s + FLOW_LAG_S + judges.flow_mail.step_s
+    flow, placed = sensors.flow, "position" in window.live
+    if placed and sensors.position.frozen and flow.following is not None:
+        # Both are measured over the same readings, or the last swing before a freeze would count.
+        return flow.following and not flow.activity.shows_only_noise(limits)
+    moved_s = (sensors.position if placed else sensors.switches).moved_s
+    return flow.answered_s > moved_s + limits.flow.lag_s + sensors.flow_hold.step_s

@@ -97,7 +97,7 @@ def test_a_valve_that_slows_by_degrees_does_not_set_a_new_standard():
     assert watch.likeliest("Health") == "slow"
 
 
-def test_a_control_valve_that_falls_behind_a_gliding_command_is_slow():
+def test_a_control_valve_that_falls_behind_a_ramping_command_is_slow():
     valve, watch = watched(["position"], Wander(spread=40, period_s=60, jitter=0), travel_s=10)
     assert watch.run(200) == []
     valve.slowdown = 8
