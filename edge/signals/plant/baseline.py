@@ -13,7 +13,7 @@ import msgspec
 
 from edge.core.messages import Command
 from edge.signals.base import Measured, SliceSignal
-from edge.signals.plant.strokes import middle
+from edge.signals.plant.strokes import slice_median
 from edge.signals.run import Feature, Window
 
 LEVELS = ("far_low", "low", "usual", "borderline", "high", "far_high")
@@ -87,7 +87,7 @@ class Deviation(SliceSignal[BaselineState], frozen=True, tag="deviation"):
         if baselines is None:
             return found
         for channel, watched in self.watch.items():
-            if (value := middle(window, channel)) is None:
+            if (value := slice_median(window, channel)) is None:
                 continue
             baseline = baselines.get(channel) or baselines.setdefault(channel, Baseline())
             if baseline.mean is not None:
@@ -104,7 +104,7 @@ class Deviation(SliceSignal[BaselineState], frozen=True, tag="deviation"):
         return found
 
     def _baselines_of_mode(self, state: BaselineState, window: Window) -> dict[str, Baseline] | None:
-        if (reading := middle(window, "mode")) is not None and round(reading) != state.mode:
+        if (reading := slice_median(window, "mode")) is not None and round(reading) != state.mode:
             if state.modes.get(state.mode):
                 state.settled_s = window.end_s + self.settle_s
             state.mode = round(reading)

@@ -21,7 +21,7 @@ from edge.signals.plant.strokes import (
     StrokeTime,
     StrokeTimer,
     exceeds,
-    middle,
+    slice_median,
 )
 from edge.signals.plant.valve import has_stem
 from edge.signals.run import Feature, Window
@@ -142,7 +142,7 @@ class SharedFlow(SliceSignal[LineState], frozen=True, tag="shared_flow"):
     def measure_slice(self, state: LineState, window: Window) -> Measured:
         own: Measured = {}
         for number, signal, valve in zip(NUMBERS, self.valves, state.valves, strict=True):
-            if (command := middle(window, "command" + number)) is not None:
+            if (command := slice_median(window, "command" + number)) is not None:
                 valve.command, valve.fresh = command, True
             if motion := window.case(f"{signal}.motion"):
                 own["motion" + number] = motion
@@ -160,7 +160,7 @@ class SharedFlow(SliceSignal[LineState], frozen=True, tag="shared_flow"):
         found: Measured = {}
         all_read = all(valve.fresh for valve in state.valves)
         if reading := state.hold.sample(
-            middle(window, "flow"), 0.0 if all_read else None, window.end_s, self.limits
+            slice_median(window, "flow"), 0.0 if all_read else None, window.end_s, self.limits
         ):
             found = {
                 key: value

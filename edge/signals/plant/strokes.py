@@ -120,7 +120,7 @@ def exceeds(waited_s: float, timeout_s: float, reading: Reading) -> bool:
     return waited_s >= timeout_s + reading.step_s + reading.age_s
 
 
-def middle(window: Window, channel: str) -> float | None:
+def slice_median(window: Window, channel: str) -> float | None:
     """The slice's median reading, which a spike or a bouncing contact does not move."""
     if channel not in window.readings:
         return None

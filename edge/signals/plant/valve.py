@@ -10,7 +10,7 @@ from edge.signals.plant.flow import FlowState
 from edge.signals.plant.limits import Limits
 from edge.signals.plant.position import PositionState
 from edge.signals.plant.saved import Saved
-from edge.signals.plant.strokes import HELD, MOTIONS, Motion, Reading, SampleHold, middle
+from edge.signals.plant.strokes import HELD, MOTIONS, Motion, Reading, SampleHold, slice_median
 from edge.signals.plant.switches import Contacts, CrossCheck, SwitchState
 from edge.signals.run import Feature, Window
 
@@ -102,7 +102,7 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
 
     def _command(self, state: ValveState, window: Window) -> float | None:
         """A coil that is on reads 1. Taken as 1 %, it would make a sound valve look stuck open."""
-        command = middle(window, "command" + self.suffix)
+        command = slice_median(window, "command" + self.suffix)
         state.in_percent = state.in_percent or command not in (None, 0, 1)
         if state.in_percent:
             return command
@@ -117,7 +117,9 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
     ) -> Motion | None:
         """Enter what the flow shows, and give the finding on motion that then stands."""
         has_feedback, flow = has_stem(window, ""), sensors.flow
-        if reading := sensors.flow_hold.sample(middle(window, "flow"), command, window.end_s, self.limits):
+        if reading := sensors.flow_hold.sample(
+            slice_median(window, "flow"), command, window.end_s, self.limits
+        ):
             placed = "position" in window.live
             closed = sensors.position.place == "closed" if placed else bool(sensors.switches.contacts.closed)
             flow.update(reading, self.limits, seen_closed=has_feedback and closed)
@@ -152,7 +154,7 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
     def _stem_motion(self, state: ValveState, window: Window, command: float | None) -> Motion | None:
         """Position takes priority over the switches. They keep learning, and take over if it dies."""
         suffix, sensors = self.suffix, state.sensors
-        closed, opened = middle(window, "closed" + suffix), middle(window, "open" + suffix)
+        closed, opened = slice_median(window, "closed" + suffix), slice_median(window, "open" + suffix)
         contacts = state.contacts = Contacts(
             _contact(closed, state.contacts.closed, "closed" + suffix in window.live),
             _contact(opened, state.contacts.open, "open" + suffix in window.live),
@@ -161,7 +163,7 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
             opened if closed is None else closed, command, window.end_s, self.limits
         )
         position = sensors.position_hold.sample(
-            middle(window, "position" + suffix), command, window.end_s, self.limits
+            slice_median(window, "position" + suffix), command, window.end_s, self.limits
         )
         motion = None
         if switch is not None and contacts != (None, None):

@@ -113,7 +113,9 @@ def test_each_valve_has_the_tables_of_the_valve_profile(node):
     ("settings", "dwell_s", "number", "stuck_at"),
     [("110 101 011 100 111", 20, 1, 1), ("000 001 010 011 100 101 110 111", 10, 3, 0)],
 )
-def test_a_line_that_never_shows_a_clean_start_or_stop_is_still_diagnosed(settings, dwell_s, number, stuck_at):
+def test_a_line_that_never_shows_a_clean_start_or_stop_is_still_diagnosed(
+    settings, dwell_s, number, stuck_at
+):
     asked = np.repeat([list(map(int, setting)) for setting in settings.split() * 3], dwell_s, axis=0)
     opened = asked.copy()
     opened[:, number - 1] = stuck_at
