@@ -43,7 +43,7 @@ class RigFixture:
         else:
             beside = self.test_file.parent / scenario
             plan = load_plan(beside if Path(scenario).suffix else scenario, seed)
-        if reason := self.rig.objection(plan):
+        if reason := self.rig.skip_reason(plan):
             pytest.skip(f"{plan.name} cannot run on the {self.rig.name} rig: {reason}")
         result = run_plan(plan, self.rig, self.results)
         if not result.passed:

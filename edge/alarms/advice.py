@@ -7,8 +7,8 @@ from typing import TypeAlias
 from edge.alarms.spec import AdviceSpec
 from edge.core.errors import InputError
 from edge.inference.decisions import Adviser
-from edge.inference.evidence import find_node
 from edge.inference.filter import Filter
+from edge.model.findings import find_node
 from edge.model.formats import load_model
 from edge.model.network import Network
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from edge.core.arrays import FloatArray
 from edge.core.errors import InputError, suggest
-from edge.inference.evidence import find_node, impossible, likelihood
+from edge.inference.evidence import impossible, likelihood
 from edge.inference.factors import MAX_BYTES, Factor, Scope, Variables
 from edge.inference.ordering import MAX_AXES, elimination_order
+from edge.model.findings import find_node
 from edge.model.graph import carried, decisions_as_inputs, reachable, with_ancestors
 from edge.model.network import Evidence, Network
 
@@ -89,7 +90,7 @@ def solve(network: Network, findings: Evidence) -> Strategy:
     for name, finding in findings.items():
         chances.append(Factor((now[name],), np.array(likelihood(nodes[name], finding, network.source))))
     utilities = [Factor(tuple(now[p] for p in u.parents), u.table) for u in network.utilities.values()]
-    tables = _Tables(variables, chances, utilities)
+    tables = _Potentials(variables, chances, utilities)
 
     order = decision_order(network)
     policies = {}
@@ -110,9 +111,9 @@ def solve(network: Network, findings: Evidence) -> Strategy:
 def _check_solvable(network: Network, findings: Evidence) -> None:
     if not network.decisions or not network.utilities:
         raise InputError(f"{network.source}: a decision model needs at least one decision and one utility.")
-    if lasting := carried(network.nodes):
+    if temporal := carried(network.nodes):
         raise InputError(
-            f'{network.source}: node "{lasting[0]}" links slices, but a decision model has only one.'
+            f'{network.source}: node "{temporal[0]}" links slices, but a decision model has only one.'
         )
     nodes = decisions_as_inputs(network).nodes
     for name, finding in findings.items():
@@ -128,7 +129,7 @@ def _check_solvable(network: Network, findings: Evidence) -> None:
 
 
 @dataclass
-class _Tables:
+class _Potentials:
     """What is left of the problem: a product of probabilities, up to a factor, and a sum of utilities."""
 
     variables: Variables
@@ -172,7 +173,7 @@ class _Tables:
         totals = sum(
             (self._spread(utility, scope) for utility in self.utilities), np.zeros(variables.shape(scope))
         )
-        chances = _Tables(variables, list(self.chances), [])
+        chances = _Potentials(variables, list(self.chances), [])
         chances.average_all_but(situation)
         possible = self._combine(np.multiply, chances.chances).table > 0
         return [

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from edge.core.arrays import FloatArray
-from edge.core.errors import InputError, suggest
+from edge.core.errors import InputError
+from edge.model.findings import find_node, no_such_state
 from edge.model.network import Evidence, Finding, Node
 
 
@@ -23,12 +24,6 @@ def impossible(source: str, number: int, evidence: Evidence, nodes: Mapping[str,
     )
 
 
-def find_node(name: str, nodes: Mapping[str, Node], source: str) -> Node:
-    if name not in nodes:
-        raise InputError(f'{source}: there is no node "{name}". {suggest(str(name), nodes)}')
-    return nodes[name]
-
-
 def check_names(slices: Iterable[Evidence], nodes: Mapping[str, Node], source: str) -> None:
     for name in {name: None for evidence in slices for name in evidence}:
         find_node(name, nodes, source)
@@ -42,8 +37,7 @@ def likelihood(node: Node, finding: Finding, source: str) -> list[float]:
     if isinstance(finding, Mapping):
         for state in finding:
             if state not in node.states:
-                hint = suggest(str(state), node.states)
-                raise InputError(f'{source}: node "{node.name}" has no state "{state}". {hint}')
+                raise no_such_state(node, str(state), source)
         given = [finding.get(state, 0.0) for state in node.states]
     else:
         given = finding

@@ -16,7 +16,7 @@ from edge.core.messages import Beliefs
 from edge.inference.dense import dense_step
 from edge.inference.evidence import ImpossibleEvidence
 from edge.inference.factors import TooLarge
-from edge.inference.part import Outcome, Part
+from edge.inference.part import Part, Posterior
 from edge.inference.prediction import Predictor
 from edge.inference.stage import Stage
 from edge.inference.weights import NOTHING_CARRIED, Weights
@@ -86,7 +86,7 @@ class Filter:
             for state, place in places:
                 belief[state] = sums[place] / total
             return belief
-        return (self._later if self.slice else self._first).belief(node, self._outcomes or self._work_out())
+        return (self._later if self.slice else self._first).belief(node, self._posteriors or self._work_out())
 
     def beliefs(self, nodes: Iterable[str] | None = None) -> Beliefs:
         return {node: self.belief(node) for node in (self.network.nodes if nodes is None else nodes)}
@@ -97,7 +97,7 @@ class Filter:
 
     def save(self) -> FilterState:
         stage = self._later if self.slice else self._first
-        findings = stage.findings(self._outcomes or self._work_out())
+        findings = stage.findings(self._posteriors or self._work_out())
         return FilterState(self.slice, self._before, findings)
 
     def restore(self, state: FilterState) -> None:
@@ -121,16 +121,16 @@ class Filter:
         if number and self._dense and (result := self._dense.advance(before, evidence)):
             self._after, self._sums = result
             self._evidence = {**evidence}
-            self._outcomes: list[Outcome] | None = None
+            self._posteriors: list[Posterior] | None = None
         else:
-            self._outcomes = (self._later if number else self._first).advance(number, before, evidence)
-            self._after, self._sums = [outcome.weights for outcome in self._outcomes], []
+            self._posteriors = (self._later if number else self._first).advance(number, before, evidence)
+            self._after, self._sums = [posterior.weights for posterior in self._posteriors], []
         self.slice, self._before = number, before
 
-    def _work_out(self) -> list[Outcome]:
+    def _work_out(self) -> list[Posterior]:
         """The dense step gives only the carried nodes. For any other, the slice is done again in full."""
-        self._outcomes = self._later.advance(self.slice, self._before, self._evidence)
-        return self._outcomes
+        self._posteriors = self._later.advance(self.slice, self._before, self._evidence)
+        return self._posteriors
 
     def _predict(self, part: Part, weights: Weights, slices: int) -> Weights:
         if slices > _STEPS_WORTH_A_MATRIX:
@@ -141,7 +141,7 @@ class Filter:
                     self._predictors[part] = None
             if predictor := self._predictors[part]:
                 return predictor.predict(weights, slices)
-        return part.coast(weights, slices)
+        return part.predict(weights, slices)
 
 
 def _is_belief(weights: Weights) -> bool:

@@ -17,7 +17,7 @@ from edge.inference.weights import Weights
 
 
 @dataclass(slots=True)
-class Observed:
+class PartEvidence:
     """What a slice's evidence says about one part."""
 
     rows: list[int]
@@ -29,10 +29,10 @@ class Observed:
 
 
 @dataclass(slots=True)
-class Outcome:
+class Posterior:
     """One part after a slice. Beliefs are worked out only when asked for, and then once."""
 
-    observed: Observed
+    observed: PartEvidence
     slots: Slots
     weights: Weights
     marginals: list[float] | None = None
@@ -58,11 +58,11 @@ class Part:
             for name, stride in lookup.strides.items()
         }
 
-    def observed(self, rows: list[int]) -> Observed:
+    def observed(self, rows: list[int]) -> PartEvidence:
         """This part's share of the rows of all lookups."""
-        return Observed(rows[self.first_lookup : self.first_lookup + len(self.lookups)], {}, self.shrink)
+        return PartEvidence(rows[self.first_lookup : self.first_lookup + len(self.lookups)], {}, self.shrink)
 
-    def advance(self, before: Weights, observed: Observed) -> Outcome | None:
+    def advance(self, before: Weights, observed: PartEvidence) -> Posterior | None:
         """None if the evidence is impossible."""
         before = before.ready_for(observed.shrink)
         arithmetic = PLAIN if before.least else LOGS
@@ -73,22 +73,22 @@ class Part:
             values = self._weigh(values, observed, arithmetic)
         if values[values.argmax()] == arithmetic.zero:
             return None
-        return Outcome(observed, slots, Weights(values, before.least * observed.shrink, before.log_scale))
+        return Posterior(observed, slots, Weights(values, before.least * observed.shrink, before.log_scale))
 
-    def coast(self, weights: Weights, slices: int) -> Weights:
+    def predict(self, weights: Weights, slices: int) -> Weights:
         """Step without evidence, but no further once the belief has stopped changing."""
-        nothing = Observed([0] * len(self.lookups), {}, self.shrink)
+        nothing = PartEvidence([0] * len(self.lookups), {}, self.shrink)
         for number in range(1, slices + 1):
-            outcome = self.advance(weights, nothing)
-            assert outcome, "a slice without evidence is always possible"
-            before, weights = weights, outcome.weights
+            posterior = self.advance(weights, nothing)
+            assert posterior, "a slice without evidence is always possible"
+            before, weights = weights, posterior.weights
             if number % 64 == 0:
                 old, new = (logs - logs.max() for logs in (before.logs(), weights.logs()))
                 if np.allclose(old, new, rtol=0, atol=1e-13):
                     break
         return weights
 
-    def retreat(self, after: Weights, observed: Observed) -> Weights:
+    def backward(self, after: Weights, observed: PartEvidence) -> Weights:
         """From the likelihood of all that follows this slice, that of this slice too."""
         after = after.ready_for(observed.shrink)
         slots = self._inputs(None, observed, after.arithmetic)
@@ -97,18 +97,18 @@ class Part:
         run(joins, slots, after.arithmetic)
         return Weights(gradient.of(slots), after.least * observed.shrink, after.log_scale)
 
-    def belief(self, name: str, outcome: Outcome) -> list[float]:
-        weights, observed = outcome.weights, outcome.observed
+    def belief(self, name: str, posterior: Posterior) -> list[float]:
+        weights, observed = posterior.weights, posterior.observed
         if name in self._spans:
-            if outcome.marginals is None:
-                outcome.marginals = self._marginals.of(weights.arithmetic.proportions(weights.values))
-            return outcome.marginals[self._spans[name]]
+            if posterior.marginals is None:
+                posterior.marginals = self._marginals.of(weights.arithmetic.proportions(weights.values))
+            return posterior.marginals[self._spans[name]]
         number, stride, size = self._coded[name]
         row = observed.rows[number]
         if seen := row // stride % (size + 1):
             return [float(code == seen) for code in range(1, size + 1)]
         # Each state's share is the probability of all the evidence if that state were observed too.
-        rest = self._all_but(number, outcome)
+        rest = self._all_but(number, posterior)
         if weights.least and not observed.likelihoods:
             shares = self._tables[number][row + stride : row + stride * size + 1 : stride].dot(rest).tolist()
         else:
@@ -122,25 +122,25 @@ class Part:
         total = sum(shares)
         return [share / total for share in shares]
 
-    def _all_but(self, lookup: int, outcome: Outcome) -> FloatArray:
+    def _all_but(self, lookup: int, posterior: Posterior) -> FloatArray:
         """The product of everything in the slice except one lookup, over that lookup's variables."""
-        slots = outcome.slots
+        slots = posterior.slots
         gradient, joins = self._gradients[lookup + 1]
         if slots[self.plan.seed] is None:
-            arithmetic = outcome.weights.arithmetic
-            slots[self.plan.seed] = self._weigh(arithmetic.lift(self._ones), outcome.observed, arithmetic)
+            arithmetic = posterior.weights.arithmetic
+            slots[self.plan.seed] = self._weigh(arithmetic.lift(self._ones), posterior.observed, arithmetic)
         if slots[gradient.slot] is None:
-            run(joins, slots, outcome.weights.arithmetic)
+            run(joins, slots, posterior.weights.arithmetic)
         return gradient.of(slots)
 
-    def _inputs(self, belief: FloatArray | None, observed: Observed, arithmetic: Arithmetic) -> Slots:
+    def _inputs(self, belief: FloatArray | None, observed: PartEvidence, arithmetic: Arithmetic) -> Slots:
         if arithmetic is PLAIN and not observed.likelihoods:
             return self.plan.slots([belief, *map(np.ndarray.__getitem__, self._tables, observed.rows)])
         pairs = zip(self.lookups, observed.rows, strict=True)
         rows = [lookup.select(row, observed.likelihoods, arithmetic) for lookup, row in pairs]
         return self.plan.slots([belief, *rows])
 
-    def _weigh(self, joint: FloatArray, observed: Observed, arithmetic: Arithmetic) -> FloatArray:
+    def _weigh(self, joint: FloatArray, observed: PartEvidence, arithmetic: Arithmetic) -> FloatArray:
         """Apply the findings on carried nodes."""
         for name, values in observed.likelihoods.items():
             if name in self._axis:

@@ -56,7 +56,7 @@ class _Wanted(NamedTuple):
     """Leaves that count only in the slices in which they are observed."""
 
 
-class _Posteriors(NamedTuple):
+class _Batch(NamedTuple):
     numbers: list[int]
     tables: dict[str, FloatArray]
     log_likelihood: float
@@ -106,7 +106,7 @@ class _Smoother:
         entries = max(self._plan(part, False, 1).entries for part in self._parts)
         self._batch_slices = min(max(_BATCH_ENTRIES // entries, 1), _MAX_BATCH_SLICES)
 
-    def posteriors(self, sequences: Iterable[Sequence[Evidence]]) -> Iterator[_Posteriors]:
+    def posteriors(self, sequences: Iterable[Sequence[Evidence]]) -> Iterator[_Batch]:
         firsts: list[_Slice] = []
         others: list[_Slice] = []
         for sequence in sequences:
@@ -123,7 +123,7 @@ class _Smoother:
         nodes = self._later.parts[part].variables.nodes
         return _BatchPlan(Variables(nodes, self._network.source), self._wanted, first, slices)
 
-    def _work_out(self, batch: list[_Slice]) -> Iterator[_Posteriors]:
+    def _work_out(self, batch: list[_Slice]) -> Iterator[_Batch]:
         check_names((one.evidence for one in batch), self._network.nodes, self._network.source)
         for part in self._parts:
             yield self._plan(part, batch[0].number == 0, len(batch)).posteriors(batch, part)
@@ -137,15 +137,15 @@ class _Smoother:
         check_history_fits(len(slices), sum(part.joint_states + 50 for part in parts), self._network.source)
         history = [nothing]
         for number, evidence in enumerate(slices):
-            outcomes = (self._later if number else self._first).advance(number, history[-1], evidence)
-            history.append([outcome.weights for outcome in outcomes])
+            posteriors = (self._later if number else self._first).advance(number, history[-1], evidence)
+            history.append([posterior.weights for posterior in posteriors])
         history.pop()
         after = [Weights(np.ones(part.joint_states), 1.0) for part in parts]
         for number in reversed(range(len(slices))):
             yield _Slice(number, slices[number], history.pop(), after)
             if number:
                 observed = self._later.observe(slices[number])
-                after = [part.retreat(after[n], observed[n]) for n, part in enumerate(parts)]
+                after = [part.backward(after[n], observed[n]) for n, part in enumerate(parts)]
 
 
 class _BatchPlan:
@@ -173,7 +173,7 @@ class _BatchPlan:
         numbered = enumerate(self._nodes, 0 if wanted.families else len(families))
         self._wanted_inputs = {name: number for number, name in numbered if name in wanted.nodes}
 
-    def posteriors(self, batch: Sequence[_Slice], part: int) -> _Posteriors:
+    def posteriors(self, batch: Sequence[_Slice], part: int) -> _Batch:
         plan, evidence = self._plan, [one.evidence for one in batch]
         inputs = self._tables + [self._likelihoods(node, evidence) for node in self._nodes.values()]
         before, before_peaks = _scaled_logs([one.before[part] for one in batch])
@@ -197,9 +197,7 @@ class _BatchPlan:
                 ..., : len(self._nodes[name].states)
             ]
         log_totals = (np.log(totals) if arithmetic is PLAIN else totals) + before_peaks + after_peaks
-        return _Posteriors(
-            [one.number for one in batch], tables, self._log_likelihood(batch, part, log_totals)
-        )
+        return _Batch([one.number for one in batch], tables, self._log_likelihood(batch, part, log_totals))
 
     def _sum(self, inputs: Slots, arithmetic: Arithmetic) -> tuple[Slots, FloatArray]:
         slots = self._plan.slots(inputs)

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from edge.inference.evidence import find_node, impossible, likelihood
+from edge.inference.evidence import impossible, likelihood
 from edge.inference.factors import MAX_BYTES, Variables
-from edge.inference.part import Observed, Outcome, Part
+from edge.inference.part import Part, PartEvidence, Posterior
 from edge.inference.weights import Weights
+from edge.model.findings import find_node
 from edge.model.graph import independent_parts
 from edge.model.network import Evidence, Network
 
@@ -39,7 +40,7 @@ class Stage:
                     codes = enumerate(nodes[name].states, 1)
                     self.codes[name] = {state: (index, code * stride) for code, state in codes}
 
-    def observe(self, evidence: Evidence) -> list[Observed]:
+    def observe(self, evidence: Evidence) -> list[PartEvidence]:
         codes, rows, uncoded = self.codes, self.no_rows.copy(), []
         for name, finding in evidence.items():
             try:
@@ -55,29 +56,29 @@ class Stage:
             observed.shrink *= min(filter(None, values), default=1.0)
         return by_part
 
-    def advance(self, slice_number: int, before: Sequence[Weights], evidence: Evidence) -> list[Outcome]:
-        outcomes = []
+    def advance(self, slice_number: int, before: Sequence[Weights], evidence: Evidence) -> list[Posterior]:
+        posteriors = []
         for number, observed in enumerate(self.observe(evidence)):
-            outcome = self.parts[number].advance(before[number], observed)
-            if outcome is None:
+            posterior = self.parts[number].advance(before[number], observed)
+            if posterior is None:
                 raise impossible(self.source, slice_number, evidence, self.parts[number].variables.nodes)
-            outcomes.append(outcome)
-        return outcomes
+            posteriors.append(posterior)
+        return posteriors
 
-    def findings(self, outcomes: Sequence[Outcome]) -> dict[str, str | list[float]]:
-        """The evidence that led to `outcomes`."""
+    def findings(self, posteriors: Sequence[Posterior]) -> dict[str, str | list[float]]:
+        """The evidence that led to `posteriors`."""
         found: dict[str, str | list[float]] = {}
-        for part, outcome in zip(self.parts, outcomes, strict=True):
-            found |= {name: values.tolist() for name, values in outcome.observed.likelihoods.items()}
-            for lookup, row in zip(part.lookups, outcome.observed.rows, strict=True):
+        for part, posterior in zip(self.parts, posteriors, strict=True):
+            found |= {name: values.tolist() for name, values in posterior.observed.likelihoods.items()}
+            for lookup, row in zip(part.lookups, posterior.observed.rows, strict=True):
                 for name, stride in lookup.strides.items():
                     code, row = divmod(row, stride)
                     if code:
                         found[name] = self.nodes[name].states[code - 1]
         return found
 
-    def belief(self, name: str, outcomes: Sequence[Outcome]) -> dict[str, float]:
+    def belief(self, name: str, posteriors: Sequence[Posterior]) -> dict[str, float]:
         states = (self.nodes.get(name) or find_node(name, self.nodes, self.source)).states
         number = self._part_of[name]
-        probabilities = self.parts[number].belief(name, outcomes[number])
+        probabilities = self.parts[number].belief(name, posteriors[number])
         return {state: probabilities[index] for index, state in enumerate(states)}

@@ -16,10 +16,15 @@ def known_name(text: str, names: Collection[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def node_named(text: str, nodes: Mapping[str, Node], where: str) -> Node:
-    if (name := known_name(text, nodes)) is None:
-        raise InputError(f'{where}: there is no node "{text}". {suggest(text, nodes)}')
+def find_node(name: str, nodes: Mapping[str, Node], where: str) -> Node:
+    if name not in nodes:
+        raise InputError(f'{where}: there is no node "{name}". {suggest(str(name), nodes)}')
     return nodes[name]
+
+
+def node_named(text: str, nodes: Mapping[str, Node], where: str) -> Node:
+    """As typed, so in any case."""
+    return find_node(known_name(text, nodes) or text, nodes, where)
 
 
 def state_of_number(node: Node, number: float) -> str | None:

@@ -1,4 +1,4 @@
-"""Two slices drawn as one static network, with a past and a present copy of each lasting node.
+"""Two slices drawn as one static network, with a past and a present copy of each temporal node.
 
 Once linked, the present copy alone remains. It starts from the past copy's table, and links from the past
 copy come from the slice before.

@@ -97,8 +97,8 @@ def _observed(imported: Network, network: Network) -> list[str]:
 
 
 def _watched(network: Network, observed: list[str], prior: Filter) -> tuple[Node, list[str]]:
-    """Best is a hidden, lasting node with a state that sounds normal. The alarm is on its other states."""
-    lasting = carried(network.nodes)
+    """Best is a hidden, temporal node with a state that sounds normal. The alarm is on its other states."""
+    temporal = carried(network.nodes)
     beliefs = prior.beliefs()
 
     def normal(node: Node) -> list[str]:
@@ -106,7 +106,7 @@ def _watched(network: Network, observed: list[str], prior: Filter) -> tuple[Node
 
     def rank(node: Node) -> tuple[bool | float, ...]:
         abnormal = 1 - sum(beliefs[node.name][state] for state in normal(node))
-        return node.name in observed, node.name not in lasting, abnormal > 0.5, bool(node.parents)
+        return node.name in observed, node.name not in temporal, abnormal > 0.5, bool(node.parents)
 
     candidates = [node for node in network.nodes.values() if len(node.states) > 1]
     if not candidates:

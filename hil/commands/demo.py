@@ -13,18 +13,18 @@ from edge.core.documents import read_toml
 from edge.core.errors import require_extra
 from hil.commands.demo_view import DemoView
 from hil.commands.options import checked_speed
-from hil.rig.bench import EDGEMON, Bench
 from hil.rig.link import Encoding, open_link
-from hil.rig.performance import Part
+from hil.rig.local_site import EDGEMON, LocalSite
 from hil.rig.plan import plan_from_document, shipped_scenarios
+from hil.rig.playback import Playback
 from hil.rig.verdict import RigFailure, failures
 
-STORIES = {"wearer": ("fall-and-get-up", "fall"), "valve": ("valve-stuck-and-replaced", "valve_failure")}
+SCENARIOS = {"wearer": ("fall-and-get-up", "fall"), "valve": ("valve-stuck-and-replaced", "valve_failure")}
 """Each monitor's scenario and alarm. They last equally long and end as they began, so they can repeat."""
 
 
 @click.command()
-@click.option("--keep-running", is_flag=True, help="Repeat the story until Ctrl-C.")
+@click.option("--keep-running", is_flag=True, help="Repeat the scenario until Ctrl-C.")
 @click.option("--speed", default=1.0, callback=checked_speed, help="Times real time.")
 def demo(keep_running: bool, speed: float) -> None:
     """Watch the real daemon catch a simulated fall and a stuck valve.
@@ -35,26 +35,26 @@ def demo(keep_running: bool, speed: float) -> None:
     require_extra("web", "starlette", "uvicorn")
     folder = Path(tempfile.mkdtemp(prefix="edgemon-demo-"))
     with ExitStack() as stack:
-        parts = _parts(0, folder, stack)
-        bench = Bench(parts, folder, None, stack, site="demo")
+        playbacks = _playbacks(0, folder, stack)
+        site = LocalSite(playbacks, folder, None, stack, site="demo")
         try:
-            page = _serve_page(bench.config, stack)
-            bench.wait_until_ready()
+            page = _serve_page(site.config, stack)
+            site.wait_until_ready()
             click.echo("A simulated wearer and valve send bytes over pseudo-terminals to `edgemon run`.")
             click.echo(f"Page:   {page}")
-            click.echo(f"Config: {bench.config}")
+            click.echo(f"Config: {site.config}")
             click.echo(
-                f"Broker: {bench.broker.address}. Beliefs and events are shown as a subscriber gets them.\n"
+                f"Broker: {site.broker.address}. Beliefs and events are shown as a subscriber gets them.\n"
             )
-            with DemoView(bench.watcher) as view:
+            with DemoView(site.subscriber) as view:
                 if keep_running:
-                    _repeat(bench, view, folder, speed)
+                    _repeat(site, view, folder, speed)
                     problems = []
                 else:
-                    problems = _tell_once(bench, view, parts, speed)
+                    problems = _play_once(site, view, playbacks, speed)
         except RigFailure as failure:
             problems = [str(failure)]
-    click.echo(f"\nThe beliefs and events are in the SQLite database {bench.paths.database}")
+    click.echo(f"\nThe beliefs and events are in the SQLite database {site.paths.database}")
     if problems:
         raise click.ClickException(f"the demo did not go as it should: {'; '.join(problems)}.")
 
@@ -69,34 +69,38 @@ def _serve_page(config: Path, stack: ExitStack) -> str:
     return str(address)
 
 
-def _tell_once(bench: Bench, view: DemoView, parts: list[Part], speed: float) -> list[str]:
-    for now_s in bench.perform(parts, speed):
-        view.show(parts, now_s)
-    report = bench.settle()
+def _play_once(site: LocalSite, view: DemoView, playbacks: list[Playback], speed: float) -> list[str]:
+    for now_s in site.play(playbacks, speed):
+        view.show(playbacks, now_s)
+    report = site.settle()
     view.show_events(now_s)
-    return [failure for part in parts for failure in failures(part.plan, bench.observation(part, report))]
+    return [
+        failure
+        for playback in playbacks
+        for failure in failures(playback.plan, site.capture(playback, report))
+    ]
 
 
-def _repeat(bench: Bench, view: DemoView, folder: Path, speed: float) -> None:
+def _repeat(site: LocalSite, view: DemoView, folder: Path, speed: float) -> None:
     with suppress(KeyboardInterrupt):
-        for telling in itertools.count():
+        for repeat in itertools.count():
             with ExitStack() as stack:
-                parts = _parts(telling, folder, stack)
-                for now_s in bench.perform(parts, speed):
-                    view.show(parts, now_s)
-            bench.watcher.beliefs.clear()
+                playbacks = _playbacks(repeat, folder, stack)
+                for now_s in site.play(playbacks, speed):
+                    view.show(playbacks, now_s)
+            site.subscriber.beliefs.clear()
 
 
-def _parts(telling: int, folder: Path, stack: ExitStack) -> list[Part]:
-    parts = []
-    for monitor, (story, alarm) in STORIES.items():
-        path = shipped_scenarios()[story]
-        # Told over and over, the story would look like chatter, and its alarm would be held on.
+def _playbacks(repeat: int, folder: Path, stack: ExitStack) -> list[Playback]:
+    playbacks = []
+    for monitor, (scenario, alarm) in SCENARIOS.items():
+        path = shipped_scenarios()[scenario]
+        # Repeated, the scenario would look like chatter, and its alarm would be held on.
         overrides = {"monitor": {"alarms": {alarm: {"chatter_limit": 1000}}}}
         document = read_toml(path)
-        # Whoever watches the page may acknowledge before the story does.
+        # Whoever watches the page may acknowledge before the scenario does.
         document["expect"] = [table for table in document["expect"] if table.get("event") != "acknowledged"]
         plan = plan_from_document(document | overrides, path)
-        device = replace(plan.devices[0], name=monitor, clock_start_s=telling * plan.world.duration_s)
-        parts.append(Part(monitor, plan, [open_link(plan, device, Encoding(device), folder, stack)]))
-    return parts
+        device = replace(plan.devices[0], name=monitor, clock_start_s=repeat * plan.world.duration_s)
+        playbacks.append(Playback(monitor, plan, [open_link(plan, device, Encoding(device), folder, stack)]))
+    return playbacks

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from edge.core.messages import Event
-from hil.rig.performance import Part
+from hil.rig.playback import Playback
 from hil.rig.subscriber import Subscriber
 
 LOGGED_BELIEFS_S = 2
@@ -20,8 +20,8 @@ STYLES = {"raised": "bold red", "cleared": "green"}
 
 
 class DemoView:
-    def __init__(self, watcher: Subscriber) -> None:
-        self._watcher = watcher
+    def __init__(self, subscriber: Subscriber) -> None:
+        self._subscriber = subscriber
         self._console = Console(highlight=False)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._events_shown = 0
@@ -36,17 +36,17 @@ class DemoView:
     def __exit__(self, *exception: object) -> None:
         self._live.stop()
 
-    def show(self, parts: Sequence[Part], now_s: float) -> None:
-        for part in parts:
-            truth = next(span.state for span in reversed(part.plan.world.truth) if span.start_s < now_s)
-            if self._truth.get(part.monitor) != truth:
-                self._truth[part.monitor] = truth
-                self._log(now_s, "simulator", f"{part.monitor}: {truth}", "cyan")
+    def show(self, playbacks: Sequence[Playback], now_s: float) -> None:
+        for playback in playbacks:
+            truth = next(span.state for span in reversed(playback.plan.world.truth) if span.start_s < now_s)
+            if self._truth.get(playback.monitor) != truth:
+                self._truth[playback.monitor] = truth
+                self._log(now_s, "simulator", f"{playback.monitor}: {truth}", "cyan")
             if newest := next(
-                (b for b in reversed(self._watcher.beliefs) if b.monitor == part.monitor), None
+                (b for b in reversed(self._subscriber.beliefs) if b.monitor == playback.monitor), None
             ):
-                belief = newest.message.beliefs[part.plan.profile.publish[0]]
-                self._likeliest[part.monitor] = sorted(belief.items(), key=lambda pair: -pair[1])
+                belief = newest.message.beliefs[playback.plan.profile.publish[0]]
+                self._likeliest[playback.monitor] = sorted(belief.items(), key=lambda pair: -pair[1])
         self.show_events(now_s)
         if self._live.is_started:
             self._live.update(self._bars(), refresh=True)
@@ -57,13 +57,13 @@ class DemoView:
             self._log(now_s, "belief", "".join(f"{belief:28}" for belief in beliefs).rstrip())
 
     def show_events(self, now_s: float) -> None:
-        for _, event in itertools.islice(self._watcher.events.values(), self._events_shown, None):
+        for _, event in itertools.islice(self._subscriber.events.values(), self._events_shown, None):
             self._log_event(now_s, event)
             self._events_shown += 1
 
     def _log_event(self, now_s: float, event: Event) -> None:
         chance = "" if event.probability is None else f" (p = {event.probability:.3f})"
-        text = f"{self._watcher.topics.event(event.monitor)}: {event.alarm} {event.event}{chance}"
+        text = f"{self._subscriber.topics.event(event.monitor)}: {event.alarm} {event.event}{chance}"
         raised = event.event == "raised"
         self._log(now_s, "ALARM" if raised else "event", text, STYLES.get(event.event, ""))
         for reason in event.because if raised else ():

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import click
 
-from edge.cli.tables import print_table, printable
+from edge.cli.tables import print_table
 from edge.core.documents import read_toml
 from edge.core.errors import InputError, require_extra
+from edge.core.text import printable
 from hil.commands.options import checked_speed
 from hil.rig.choice import RIGS, choose_rig
 from hil.rig.junit import write_junit
@@ -63,7 +64,7 @@ def run(
     if not plans:
         raise click.UsageError("Name a scenario, or give --all. `edgemon-hil list` shows the shipped ones.")
     rig = choose_rig(rig_name, speed, broker, config, ports, monitor, relearn)
-    skipped = [(plan.name, reason) for plan in plans if (reason := rig.objection(plan))]
+    skipped = [(plan.name, reason) for plan in plans if (reason := rig.skip_reason(plan))]
     if len(skipped) == len(plans):
         raise InputError(f"{skipped[0][0]}: cannot run on the {rig.name} rig: {skipped[0][1]}.")
     if plot:
@@ -74,7 +75,7 @@ def run(
     for name, reason in skipped:
         click.echo(printable(f"SKIP {name}: {reason}"))
     results = []
-    for plan in (plan for plan in plans if not rig.objection(plan)):
+    for plan in (plan for plan in plans if not rig.skip_reason(plan)):
         results.append(run_plan(plan, rig, out, keep))
         if plot:
             save_plot(results[-1])
@@ -108,7 +109,7 @@ def _expanded(names: Sequence[str]) -> Iterator[str | Path]:
 
 
 def _clear_for_report(path: Path) -> None:
-    """An interrupted run must not leave the last run's report standing, nor a slip replace a scenario."""
+    """An interrupted run must not keep the last run's report, nor a mistyped path replace a scenario."""
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
             if b"<testsuite" not in file.read(4096):

@@ -1,1 +1,1 @@
-"""Plays scenarios to a monitor and judges what it does."""
+"""Plays scenarios to a monitor and checks what it does."""

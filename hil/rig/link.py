@@ -13,7 +13,7 @@ from firmware_bridge.codecs.encoders import encoder_for
 from firmware_bridge.samples import Samples
 from firmware_bridge.settings import TimeUnit
 from hil.rig.plan import Plan
-from hil.rig.scenario import Device, LinkFault
+from hil.rig.scenario import DeviceTable, LinkFault
 from hil.rig.world import joined
 from hil.sensor_faults import SensorFault, faulted
 
@@ -21,7 +21,7 @@ DEFAULT_SHARES = {"drop": 1.0, "corrupt": 0.01}
 TICKS_PER_S = {"s": 1, "ms": 1000, "us": 1_000_000}
 BOOT_NOISE_BYTES = 24
 RECOVERY_S = 1.5
-"""After harm, the host may have to reopen the port and wait for the next hello."""
+"""After a fault, the host may have to reopen the port and wait for the next hello."""
 
 
 class Firmware(Protocol):
@@ -33,7 +33,7 @@ class Firmware(Protocol):
 class Encoding:
     """Stands in for firmware: stamps rows with the device's own clock and encodes them."""
 
-    def __init__(self, device: Device, t_unit: TimeUnit = "s") -> None:
+    def __init__(self, device: DeviceTable, t_unit: TimeUnit = "s") -> None:
         self._device = device
         self._ticks_per_s = TICKS_PER_S[t_unit]
         self._encoder = encoder_for(device.format, device.channels)
@@ -53,7 +53,7 @@ class Encoding:
 class Link:
     def __init__(
         self,
-        device: Device,
+        device: DeviceTable,
         samples: Samples,
         firmware: Firmware,
         faults: Sequence[LinkFault],
@@ -63,7 +63,7 @@ class Link:
         self.device = device
         self.plugged = True
         self.intact_rows = 0
-        """Rows that no fault came near, so that the host has no excuse for missing them."""
+        """Rows that no fault came near, so the host must read them all."""
         self.intact_until_s = 0.0
         self._unsent = samples
         self._firmware = firmware
@@ -92,19 +92,19 @@ class Link:
         self._booting = "reset" in kinds
         if count:
             data += self._firmware.run(Samples(rows.t * self.device.clock_rate, rows.channels, rows.values))
-        harmed = data
+        faulted = data
         for fault in faults:
-            harmed = self._harm(harmed, fault)
+            faulted = self._with_fault(faulted, fault)
         delay_s = sum(fault.delay_s or 0 for fault in faults)
-        self._in_flight.append((end_s + delay_s, harmed))
-        if harmed != data or kinds - {"drop", "corrupt"}:
+        self._in_flight.append((end_s + delay_s, faulted))
+        if faulted != data or kinds - {"drop", "corrupt"}:
             self._recovered_s = max(self._recovered_s, end_s + delay_s + RECOVERY_S)
         elif count and start_s >= self._recovered_s:
             self.intact_rows += count
             self.intact_until_s = float(rows.t[-1])
         return self._arrivals(end_s)
 
-    def _harm(self, data: bytes, fault: LinkFault) -> bytes:
+    def _with_fault(self, data: bytes, fault: LinkFault) -> bytes:
         if fault.kind == "delay":
             return data
         if fault.kind in ("unplug", "reset"):
@@ -126,7 +126,7 @@ class Link:
         return data
 
 
-def open_link(plan: Plan, device: Device, firmware: Firmware, folder: Path, stack: ExitStack) -> Link:
+def open_link(plan: Plan, device: DeviceTable, firmware: Firmware, folder: Path, stack: ExitStack) -> Link:
     """The link keeps what it delivers in a file in `folder`."""
     scenario, world = plan.scenario, plan.world
     failing = [

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from edge.mqtt.settings import MqttSettings
 from hil.avr.board import Board
 from hil.avr.wiring import CIRCUITS
-from hil.rig.bench import Bench
 from hil.rig.link import Encoding, Link, open_link
-from hil.rig.performance import Part
+from hil.rig.local_site import LocalSite
 from hil.rig.plan import MONITOR, Plan
-from hil.rig.scenario import Device
-from hil.rig.verdict import Observation, RigFailure
+from hil.rig.playback import Playback
+from hil.rig.scenario import DeviceTable
+from hil.rig.verdict import Capture, RigFailure
 
 FIRMWARE_RATES_HZ = {"foot": 100, "valve": 10}
 
@@ -26,7 +26,7 @@ class LocalRig:
     speed: float = 1.0
     broker: MqttSettings | None = None
 
-    def objection(self, plan: Plan) -> str | None:
+    def skip_reason(self, plan: Plan) -> str | None:
         if self.name == "pty":
             return None
         if not (plan.scenario.wearer or plan.scenario.valves):
@@ -37,21 +37,23 @@ class LocalRig:
         ]
         return f'the {program} firmware has no input for "{unwired[0]}"' if unwired else None
 
-    def run(self, plan: Plan, folder: Path) -> Observation:
+    def run(self, plan: Plan, folder: Path) -> Capture:
         with ExitStack() as stack:
-            part = Part(MONITOR, plan, [self._link(plan, device, folder, stack) for device in plan.devices])
-            bench = Bench([part], folder, self.broker, stack)
+            playback = Playback(
+                MONITOR, plan, [self._link(plan, device, folder, stack) for device in plan.devices]
+            )
+            site = LocalSite([playback], folder, self.broker, stack)
             try:
-                bench.wait_until_ready()
-                for _ in bench.perform([part], self.speed):
+                site.wait_until_ready()
+                for _ in site.play([playback], self.speed):
                     pass
-                return bench.observation(part, bench.settle())
+                return site.capture(playback, site.settle())
             except (RigFailure, ChildProcessError) as failure:
-                seen = bench.observation(part, None)
-                seen.troubles.append(str(failure))
+                seen = site.capture(playback, None)
+                seen.errors.append(str(failure))
                 return seen
 
-    def _link(self, plan: Plan, device: Device, folder: Path, stack: ExitStack) -> Link:
+    def _link(self, plan: Plan, device: DeviceTable, folder: Path, stack: ExitStack) -> Link:
         if self.name == "pty":
             return open_link(plan, device, Encoding(device), folder, stack)
         program = _program(plan)

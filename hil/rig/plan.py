@@ -15,7 +15,7 @@ from edge.core.documents import convert, read_toml
 from edge.core.errors import InputError, suggest
 from edge.profiles.loading import SHIPPED, profile_path
 from edge.profiles.profile import Profile
-from hil.rig.scenario import MAX_DURATION_S, Device, Scenario
+from hil.rig.scenario import MAX_DURATION_S, DeviceTable, Scenario
 from hil.rig.world import MAX_ROWS, World, world_of
 
 SHIPPED_FOLDER = Path(__file__).parents[1] / "scenarios"
@@ -30,7 +30,7 @@ class Plan:
     scenario: Scenario
     """With absolute paths, so that a copy runs anywhere."""
     world: World
-    devices: tuple[Device, ...]
+    devices: tuple[DeviceTable, ...]
     """With their channels filled in."""
     profile: Profile
 
@@ -88,13 +88,13 @@ def monitor_table(scenario: Scenario, name: str, sources: Collection[str]) -> di
     return scenario.monitor | {"name": name, "profile": scenario.profile, "source": list(sources)}
 
 
-def source_table(device: Device, port: Path) -> dict[str, Any]:
+def source_table(device: DeviceTable, port: Path) -> dict[str, Any]:
     table: dict[str, Any] = {"name": device.name, "port": str(port), "format": device.format}
     # A header is sent only once, and a link fault may take it.
     return table | ({"columns": ["t", *device.channels]} if device.format == "csv" else {})
 
 
-def _check_devices(scenario: Scenario, world: World, devices: tuple[Device, ...]) -> None:
+def _check_devices(scenario: Scenario, world: World, devices: tuple[DeviceTable, ...]) -> None:
     names = [device.name for device in devices]
     sent = [channel for device in devices for channel in device.channels]
     for what, counts in (("name", Counter(names)), ("channel", Counter(sent))):

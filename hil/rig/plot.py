@@ -29,7 +29,7 @@ def save_plot(result: Result) -> None:
     published = result.seen.beliefs[0][1] if result.seen.beliefs else {}
     nodes = [node for node in profile.publish if node in published][:MAX_NODES]
     expected = [expectation.alarm for expectation in result.plan.scenario.expectations]
-    alarms = list(dict.fromkeys(expected + [heard.event.alarm for heard in result.events]))
+    alarms = list(dict.fromkeys(expected + [timed.event.alarm for timed in result.events]))
     heights = [0.2 + 0.35 * len(truth), *[1.7] * len(nodes), 0.6 + 0.35 * len(alarms)]
     with rc_context({"text.parse_math": False, "font.size": 9}):
         figure = Figure((12, 1 + sum(heights)), layout="constrained")

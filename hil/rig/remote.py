@@ -16,11 +16,11 @@ from edge.core.messages import Command
 from edge.mqtt.settings import MqttSettings, load_credentials
 from firmware_bridge.settings import TIME_COLUMN, SourceSettings, StreamFormat
 from hil.rig.link import Encoding, Link, open_link
-from hil.rig.performance import Part, overheard, perform
 from hil.rig.plan import Plan
-from hil.rig.scenario import Device
-from hil.rig.subscriber import PATIENCE_S, Subscriber
-from hil.rig.verdict import FILTER_LAG_S, ROWS_IN_TRANSIT, Observation, RigFailure
+from hil.rig.playback import Playback, play, received
+from hil.rig.scenario import DeviceTable
+from hil.rig.subscriber import TIMEOUT_S, Subscriber
+from hil.rig.verdict import FILTER_LAG_S, ROWS_IN_TRANSIT, Capture, RigFailure
 from hil.rig.wires import SerialWire
 
 OPENING_SILENCE_S = 1.0
@@ -67,7 +67,7 @@ class RemoteRig:
         self._broker = reached_at(broker, config.mqtt) if broker else config.mqtt
         self._credentials = load_credentials(self._broker, config.folder)
 
-    def objection(self, plan: Plan) -> str | None:
+    def skip_reason(self, plan: Plan) -> str | None:
         if plan.profile.name != self._monitor.profile.name:
             return f'it is for "{plan.profile.name}", and the device runs "{self._monitor.profile.name}"'
         if len(plan.devices) != len(self._sources):
@@ -81,98 +81,107 @@ class RemoteRig:
         ]
         return f'it has no channel for the device\'s column "{unknown[0]}"' if unknown else None
 
-    def run(self, plan: Plan, folder: Path) -> Observation:
+    def run(self, plan: Plan, folder: Path) -> Capture:
         with ExitStack() as stack:
             links, wires = [], {}
             for device, source, port in zip(plan.devices, self._sources, self._ports, strict=True):
                 links.append(_link(plan, device, source, folder, stack))
                 wires[device.name] = stack.enter_context(closing(SerialWire(port, source)))
-            part = Part(self._monitor.name, plan, links)
-            watcher = Subscriber(self._broker, self._credentials, self._site, folder / "mqtt.log")
-            stack.callback(watcher.close)
-            before = self._prepare(plan, watcher)
-            left_on = [a for (m, a), status in watcher.alarms.items() if m == part.monitor and status.active]
-            watcher.events.clear()
-            watcher.beliefs.clear()
-            troubles = []
+            playback = Playback(self._monitor.name, plan, links)
+            subscriber = Subscriber(self._broker, self._credentials, self._site, folder / "mqtt.log")
+            stack.callback(subscriber.close)
+            before = self._prepare(plan, subscriber)
+            left_on = [
+                a for (m, a), status in subscriber.alarms.items() if m == playback.monitor and status.active
+            ]
+            subscriber.events.clear()
+            subscriber.beliefs.clear()
+            errors = []
             try:
-                for _ in perform([part], wires, watcher, self._speed):
-                    if not watcher.online:
-                        raise RigFailure(f"the device went offline at {watcher.now_s:.1f} s")
-                watcher.wait_until(
-                    lambda: self._reported(part, before, watcher),
+                for _ in play([playback], wires, subscriber, self._speed):
+                    if not subscriber.online:
+                        raise RigFailure(f"the device went offline at {subscriber.now_s:.1f} s")
+                subscriber.wait_until(
+                    lambda: self._reported(playback, before, subscriber),
                     "the device did not report reading all rows",
                 )
             except RigFailure as failure:
-                troubles.append(str(failure))
-            seen = self._observation(part, before, watcher)
-            cleared = {heard.event.alarm for heard in seen.events if heard.event.event == "cleared"}
+                errors.append(str(failure))
+            seen = self._capture(playback, before, subscriber)
+            cleared = {timed.event.alarm for timed in seen.events if timed.event.event == "cleared"}
             stale = [
                 f"{alarm} was on before the start, and never cleared"
                 for alarm in left_on
                 if alarm not in cleared
             ]
-            seen.troubles += troubles + stale
+            seen.errors += errors + stale
             return seen
 
-    def _prepare(self, plan: Plan, watcher: Subscriber) -> Health:
-        """Neither an earlier sender's rows nor the alarms about its going are ours."""
-        watcher.wait_until(lambda: self._idle(watcher), f'site "{self._site}" was not online and idle')
-        first = watcher.health
+    def _prepare(self, plan: Plan, subscriber: Subscriber) -> Health:
+        """Rows from an earlier run, and the alarms about their end, must not count."""
+        subscriber.wait_until(lambda: self._idle(subscriber), f'site "{self._site}" was not online and idle')
+        first = subscriber.health
         assert first
         channels = self._monitor.profile.channels
         limits_s = [channels[name].stale_s for name in channels.keys() & set(plan.world.channels)]
-        noticed_s = max((limit_s for limit_s in limits_s if limit_s < PATIENCE_S), default=0) + FILTER_LAG_S
+        noticed_s = max((limit_s for limit_s in limits_s if limit_s < TIMEOUT_S), default=0) + FILTER_LAG_S
         silent_s = min(first.sources[source.name].silent_s or math.inf for source in self._sources)
-        watcher.listen(time.monotonic() + max(0, noticed_s - silent_s))
+        subscriber.listen(time.monotonic() + max(0, noticed_s - silent_s))
         if self._relearn:
             # A monitor that has learned nothing refuses, which is as good.
-            watcher.command(self._monitor.name, Command(command="relearn"))
-            watcher.wait_until(
-                lambda: (watcher.health or first).counters["commands"] != first.counters["commands"],
+            subscriber.command(self._monitor.name, Command(command="relearn"))
+            subscriber.wait_until(
+                lambda: (subscriber.health or first).counters["commands"] != first.counters["commands"],
                 "the device did not get the command to relearn",
             )
-        return watcher.health or first
+        return subscriber.health or first
 
-    def _idle(self, watcher: Subscriber) -> bool:
-        if not (watcher.online and watcher.health):
+    def _idle(self, subscriber: Subscriber) -> bool:
+        if not (subscriber.online and subscriber.health):
             return False
-        if unknown := {source.name for source in self._sources} - watcher.health.sources.keys():
+        if unknown := {source.name for source in self._sources} - subscriber.health.sources.keys():
             raise RigFailure(f'the device has no source "{unknown.pop()}", so it runs another config')
-        return not any(watcher.health.sources[source.name].live for source in self._sources)
+        return not any(subscriber.health.sources[source.name].live for source in self._sources)
 
-    def _reported(self, part: Part, before: Health, watcher: Subscriber) -> bool:
-        read = self._rows_read(part, before, watcher)
-        enough = all(read[link.device.name] >= link.intact_rows - ROWS_IN_TRANSIT for link in part.links)
-        return enough and self._idle(watcher) and watcher.health is not None and not watcher.health.outbox
+    def _reported(self, playback: Playback, before: Health, subscriber: Subscriber) -> bool:
+        read = self._rows_read(playback, before, subscriber)
+        enough = all(read[link.device.name] >= link.intact_rows - ROWS_IN_TRANSIT for link in playback.links)
+        return (
+            enough
+            and self._idle(subscriber)
+            and subscriber.health is not None
+            and not subscriber.health.outbox
+        )
 
-    def _rows_read(self, part: Part, before: Health, watcher: Subscriber) -> dict[str, int]:
-        after = watcher.health or before
+    def _rows_read(self, playback: Playback, before: Health, subscriber: Subscriber) -> dict[str, int]:
+        after = subscriber.health or before
         return {
             link.device.name: after.sources[source.name].samples - before.sources[source.name].samples
-            for link, source in zip(part.links, self._sources, strict=True)
+            for link, source in zip(playback.links, self._sources, strict=True)
         }
 
-    def _observation(self, part: Part, before: Health, watcher: Subscriber) -> Observation:
+    def _capture(self, playback: Playback, before: Health, subscriber: Subscriber) -> Capture:
         # The device's timeline began long ago. No belief can arrive before its samples were sent,
         # so the one that came soonest shows where on that timeline the scenario started.
-        live = (b for b in watcher.beliefs if b.monitor == part.monitor and 0 < b.at_s < watcher.now_s)
-        start_t = max((b.message.t - b.at_s for b in live), default=before.t.get(part.monitor, 0.0))
-        seen = overheard(part, watcher, lambda t: max(0.0, t - start_t))
+        live = (
+            b for b in subscriber.beliefs if b.monitor == playback.monitor and 0 < b.at_s < subscriber.now_s
+        )
+        start_t = max((b.message.t - b.at_s for b in live), default=before.t.get(playback.monitor, 0.0))
+        seen = received(playback, subscriber, lambda t: max(0.0, t - start_t))
         seen.events = [
-            heard
-            for heard in seen.events
-            if (heard.event.alarm, heard.event.event) != ("sensor_fault", "raised")
-            or heard.at_s > OPENING_SILENCE_S
+            timed
+            for timed in seen.events
+            if (timed.event.alarm, timed.event.event) != ("sensor_fault", "raised")
+            or timed.at_s > OPENING_SILENCE_S
         ]
-        seen.rows_read = self._rows_read(part, before, watcher)
-        after = watcher.health or before
+        seen.rows_read = self._rows_read(playback, before, subscriber)
+        after = subscriber.health or before
         earlier, later = (health.counters["monitors"].get("samples", 0) for health in (before, after))
         seen.rows_filtered = later - earlier
-        seen.filtered_until_s = after.t.get(part.monitor, 0.0) - start_t
+        seen.filtered_until_s = after.t.get(playback.monitor, 0.0) - start_t
         obeyed = after.counters["commands"]["obeyed"] - before.counters["commands"]["obeyed"]
-        if obeyed < (sent := len(part.plan.scenario.commands)):
-            seen.troubles.append(f"the device obeyed only {obeyed} of {sent} commands")
+        if obeyed < (sent := len(playback.plan.scenario.commands)):
+            seen.errors.append(f"the device obeyed only {obeyed} of {sent} commands")
         return seen
 
 
@@ -182,7 +191,7 @@ def reached_at(address: MqttSettings, devices_own: MqttSettings) -> MqttSettings
     return replace(devices_own, host=address.host, port=address.port or devices_own.port, tls=tls)
 
 
-def _link(plan: Plan, device: Device, source: SourceSettings, folder: Path, stack: ExitStack) -> Link:
+def _link(plan: Plan, device: DeviceTable, source: SourceSettings, folder: Path, stack: ExitStack) -> Link:
     device = replace(
         device, format=cast(StreamFormat, source.format), channels=source.channels or device.channels
     )

@@ -12,7 +12,7 @@ import msgspec
 import tomli_w
 
 from hil.rig.plan import Plan
-from hil.rig.verdict import Heard, Observation, RigFailure, failures
+from hil.rig.verdict import Capture, RigFailure, TimedEvent, failures
 
 EVIDENCE = "evidence"
 
@@ -21,10 +21,10 @@ class Rig(Protocol):
     @property
     def name(self) -> str: ...
 
-    def objection(self, plan: Plan) -> str | None:
+    def skip_reason(self, plan: Plan) -> str | None:
         """Why the scenario cannot run on this rig, if it cannot."""
 
-    def run(self, plan: Plan, folder: Path) -> Observation: ...
+    def run(self, plan: Plan, folder: Path) -> Capture: ...
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Result:
     plan: Plan
     rig: str
     folder: Path
-    seen: Observation
+    seen: Capture
     failures: Sequence[str]
     wall_s: float
 
@@ -41,7 +41,7 @@ class Result:
         return not self.failures
 
     @property
-    def events(self) -> Sequence[Heard]:
+    def events(self) -> Sequence[TimedEvent]:
         return self.seen.events
 
     @property
@@ -64,7 +64,7 @@ def run_plan(plan: Plan, rig: Rig, results: Path, keep: bool = False) -> Result:
     try:
         seen = rig.run(plan, evidence)
     except RigFailure as failure:
-        seen = Observation(troubles=[str(failure)])
+        seen = Capture(errors=[str(failure)])
     result = Result(plan, rig.name, folder, seen, failures(plan, seen), time.monotonic() - started_s)
     (folder / "result.txt").write_text("\n".join([result.summary, *result.lines(), ""]), encoding="utf-8")
     if result.passed and not keep:

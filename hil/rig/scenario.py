@@ -83,7 +83,7 @@ class PumpTable(Table, frozen=True):
     timeline: Annotated[tuple[PumpStep, ...], Meta(min_length=1, max_length=10_000)]
 
 
-class Device(Table, frozen=True):
+class DeviceTable(Table, frozen=True):
     name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}\Z")] = "device"
     channels: tuple[str, ...] = ()
     rate_hz: Annotated[float, Meta(ge=0.1, le=1000)] | None = None
@@ -96,7 +96,7 @@ class Device(Table, frozen=True):
         return 1 + self.drift_ppm / 1e6
 
 
-class Period(Table, frozen=True, kw_only=True):
+class Interval(Table, frozen=True, kw_only=True):
     at_s: Moment
     for_s: Duration | None = None
     """None lasts to the end."""
@@ -109,7 +109,7 @@ class Period(Table, frozen=True, kw_only=True):
         return self.at_s <= at_s < self.end_s
 
 
-class FailingSensor(Period, frozen=True):
+class FailingSensor(Interval, frozen=True):
     channel: str
     kind: SensorFaultKind
     limit: Annotated[float, Meta(gt=0)] | None = None
@@ -119,7 +119,7 @@ class FailingSensor(Period, frozen=True):
             raise ValueError('the kind "clipped" needs a limit, and the other kinds take none.')
 
 
-class LinkFault(Period, frozen=True):
+class LinkFault(Interval, frozen=True):
     kind: Literal["drop", "corrupt", "delay", "unplug", "reset"]
     device: str | None = None
     """None is every device."""
@@ -175,12 +175,12 @@ class Scenario(Table, frozen=True):
     valves: ValvesTable | None = None
     pump: PumpTable | None = None
     recording: str | None = None
-    devices: Annotated[tuple[Device, ...], Meta(min_length=1, max_length=16)] = msgspec.field(
-        default=(Device(),), name="device"
+    devices: Annotated[tuple[DeviceTable, ...], Meta(min_length=1, max_length=16)] = msgspec.field(
+        default=(DeviceTable(),), name="device"
     )
     sensor_faults: tuple[FailingSensor, ...] = msgspec.field(default=(), name="sensor_fault")
     link_faults: tuple[LinkFault, ...] = msgspec.field(default=(), name="link_fault")
-    broker_outages: tuple[Period, ...] = msgspec.field(default=(), name="broker_outage")
+    broker_outages: tuple[Interval, ...] = msgspec.field(default=(), name="broker_outage")
     commands: tuple[TimedCommand, ...] = msgspec.field(default=(), name="command")
     expectations: tuple[Expectation, ...] = msgspec.field(default=(), name="expect")
 

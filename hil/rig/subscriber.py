@@ -1,4 +1,4 @@
-"""The rig's MQTT client: it hears what a site publishes, and gives the operator's commands."""
+"""The rig's MQTT client: it receives what a site publishes, and gives the operator's commands."""
 
 import time
 import uuid
@@ -14,9 +14,9 @@ from edge.core.messages import AlarmStatus, Beliefs, Command, Event
 from edge.mqtt.connection import Connection, Incoming
 from edge.mqtt.settings import Credentials, MqttSettings
 from edge.mqtt.topics import ROOT, Topics
-from hil.rig.verdict import Heard, RigFailure
+from hil.rig.verdict import RigFailure, TimedEvent
 
-PATIENCE_S = 30.0
+TIMEOUT_S = 30.0
 
 
 class BeliefMessage(msgspec.Struct, frozen=True):
@@ -24,14 +24,14 @@ class BeliefMessage(msgspec.Struct, frozen=True):
     beliefs: Beliefs
 
 
-class HeardBeliefs(NamedTuple):
+class TimedBeliefs(NamedTuple):
     at_s: float
     monitor: str
     message: BeliefMessage
 
 
 class Subscriber:
-    """It has no thread: it hears only while it is told to listen."""
+    """It has no thread: it receives only during `listen`."""
 
     def __init__(self, broker: MqttSettings, credentials: Credentials, site: str, log: Path) -> None:
         self.topics = Topics(site)
@@ -40,14 +40,14 @@ class Subscriber:
         self.online = False
         self.commands_sent = 0
         self.health: Health | None = None
-        self.events: dict[str, Heard] = {}
+        self.events: dict[str, TimedEvent] = {}
         """By id, because delivery is at least once."""
-        self.beliefs: list[HeardBeliefs] = []
+        self.beliefs: list[TimedBeliefs] = []
         self.alarms: dict[tuple[str, str], AlarmStatus] = {}
         """By monitor and alarm."""
         self._prefix = f"{ROOT}/{site}/"
         self._retained: dict[str, bool] = {}
-        """By each topic that has been heard."""
+        """By each topic that has been received."""
         try:
             self._connection = Connection(broker, credentials, f"edgemon-hil-{uuid.uuid4().hex[:10]}", None)
         except OSError as error:
@@ -71,10 +71,10 @@ class Subscriber:
                 self._take(incoming.pop(0))
 
     def wait_until(self, condition: Callable[[], object], complaint: str) -> None:
-        deadline_s = time.monotonic() + PATIENCE_S
+        deadline_s = time.monotonic() + TIMEOUT_S
         while not condition():
             if time.monotonic() > deadline_s:
-                raise RigFailure(f"{complaint} within {PATIENCE_S:g} s")
+                raise RigFailure(f"{complaint} within {TIMEOUT_S:g} s")
             self.listen(time.monotonic() + 0.02)
 
     def command(self, monitor: str, command: Command) -> None:
@@ -82,7 +82,7 @@ class Subscriber:
         self._connection.publish(self.topics.command(monitor), msgspec.json.encode(command), qos=1)
 
     def catch_up(self) -> None:
-        """Hear all that the broker has accepted so far, by sending a message after it."""
+        """Receive all that the broker has accepted so far, by sending a message after it."""
         topic = f"{self._prefix}rig-{uuid.uuid4().hex}"
         self._connection.publish(topic, b"", qos=1)
         self.wait_until(lambda: topic in self._retained, "the broker did not pass a message on")
@@ -117,10 +117,10 @@ class Subscriber:
                     self.health = msgspec.json.decode(payload, type=Health)
                 case [_, "event"]:
                     event = msgspec.json.decode(payload, type=Event)
-                    self.events.setdefault(event.id, Heard(self.now_s, event))
+                    self.events.setdefault(event.id, TimedEvent(self.now_s, event))
                 case [monitor, "belief"]:
                     beliefs = msgspec.json.decode(payload, type=BeliefMessage)
-                    self.beliefs.append(HeardBeliefs(self.now_s, monitor, beliefs))
+                    self.beliefs.append(TimedBeliefs(self.now_s, monitor, beliefs))
                 case [monitor, "alarm", alarm]:
                     self.alarms[monitor, alarm] = msgspec.json.decode(payload, type=AlarmStatus)
         except msgspec.DecodeError as error:

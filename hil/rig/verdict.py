@@ -21,7 +21,7 @@ class RigFailure(Exception):
     """The run could not go on, as when the daemon has died. That fails the scenario."""
 
 
-class Heard(NamedTuple):
+class TimedEvent(NamedTuple):
     at_s: float
     event: Event
 
@@ -31,26 +31,26 @@ class Heard(NamedTuple):
 
 
 @dataclass
-class Observation:
+class Capture:
     """Times are the scenario's."""
 
     links: Sequence[Link] = ()
-    events: list[Heard] = field(default_factory=list)
+    events: list[TimedEvent] = field(default_factory=list)
     beliefs: list[tuple[float, Beliefs]] = field(default_factory=list)
     rows_read: dict[str, int] = field(default_factory=dict)
     """By device, as counted on the monitor's side."""
     rows_filtered: int = 0
     """Of all devices. A row that comes after its slice has closed is read, but not filtered."""
     filtered_until_s: float = 0.0
-    troubles: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
 
 
-def failures(plan: Plan, seen: Observation) -> list[str]:
+def failures(plan: Plan, seen: Capture) -> list[str]:
     """Empty if the scenario passed."""
-    return [*seen.troubles, *_unconsumed(plan, seen), *_unmet(plan.scenario.expectations, seen.events)]
+    return [*seen.errors, *_unconsumed(plan, seen), *_unmet(plan.scenario.expectations, seen.events)]
 
 
-def _unconsumed(plan: Plan, seen: Observation) -> Iterator[str]:
+def _unconsumed(plan: Plan, seen: Capture) -> Iterator[str]:
     """Without this, a monitor that heard nothing would pass every scenario that expects no alarm."""
     if not any(seen.rows_read.values()):
         yield "there is no proof that the monitor read any samples"
@@ -67,25 +67,25 @@ def _unconsumed(plan: Plan, seen: Observation) -> Iterator[str]:
         yield f"only {seen.filtered_until_s:.1f} of the {sent_until_s:.1f} s sent were filtered"
 
 
-def _unmet(expectations: Sequence[Expectation], events: Sequence[Heard]) -> Iterator[str]:
+def _unmet(expectations: Sequence[Expectation], events: Sequence[TimedEvent]) -> Iterator[str]:
     unclaimed = list(events)
     # Each event meets one expectation, so the most demanding choose first.
     for expected in sorted(expectations, key=lambda e: (e.optional, not e.because, e.between_s[1])):
-        match = next((heard for heard in unclaimed if _meets(heard, expected)), None)
+        match = next((timed for timed in unclaimed if _meets(timed, expected)), None)
         if match is None:
             if not expected.optional:
                 yield f"missed: {expected}"
             continue
         unclaimed.remove(match)
-        for heard in events if expected.stays else ():
-            if heard.event.occurrence == match.event.occurrence and heard.event.event == "cleared":
-                yield f"did not stay: {heard}"
-    yield from (f"unexpected: {heard}" for heard in unclaimed if heard.event.event == "raised")
+        for timed in events if expected.stays else ():
+            if timed.event.occurrence == match.event.occurrence and timed.event.event == "cleared":
+                yield f"did not stay: {timed}"
+    yield from (f"unexpected: {timed}" for timed in unclaimed if timed.event.event == "raised")
 
 
-def _meets(heard: Heard, expected: Expectation) -> bool:
+def _meets(timed: TimedEvent, expected: Expectation) -> bool:
     return (
-        (heard.event.alarm, heard.event.event) == (expected.alarm, expected.event)
-        and expected.between_s[0] <= heard.at_s <= expected.between_s[1]
-        and expected.because.casefold() in "; ".join(heard.event.because).casefold()
+        (timed.event.alarm, timed.event.event) == (expected.alarm, expected.event)
+        and expected.between_s[0] <= timed.at_s <= expected.between_s[1]
+        and expected.because.casefold() in "; ".join(timed.event.because).casefold()
     )

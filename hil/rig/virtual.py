@@ -11,7 +11,7 @@ from edge.storage.outbox import Outbox
 from firmware_bridge.stream import Stream
 from hil.rig.link import Encoding, open_link
 from hil.rig.plan import MONITOR, Plan, monitor_table, source_table
-from hil.rig.verdict import Heard, Observation
+from hil.rig.verdict import Capture, TimedEvent
 
 _OUTAGE = {"broker_unreachable": ["the scenario has a broker outage"]}
 
@@ -19,10 +19,10 @@ _OUTAGE = {"broker_unreachable": ["the scenario has a broker outage"]}
 class VirtualRig:
     name = "virtual"
 
-    def objection(self, plan: Plan) -> str | None:
+    def skip_reason(self, plan: Plan) -> str | None:
         return None
 
-    def run(self, plan: Plan, folder: Path) -> Observation:
+    def run(self, plan: Plan, folder: Path) -> Capture:
         document = {
             "site": "rig",
             "source": [source_table(device, Path(device.name)) for device in plan.devices],
@@ -34,7 +34,7 @@ class VirtualRig:
             d.name: Stream(d.format, s.columns) for d, s in zip(plan.devices, config.sources, strict=True)
         }
         with ExitStack() as stack:
-            seen = Observation([open_link(plan, d, Encoding(d), folder, stack) for d in plan.devices])
+            seen = Capture([open_link(plan, d, Encoding(d), folder, stack) for d in plan.devices])
             for start_s, now_s in plan.steps():
                 outputs: Outputs = []
                 for link in seen.links:
@@ -52,7 +52,7 @@ class VirtualRig:
                                 (MONITOR, Output([], site.command(MONITOR, command.message)[MONITOR]))
                             )
                     except InputError as error:
-                        seen.troubles.append(f"the command at {command.at_s:g} s was refused: {error}")
+                        seen.errors.append(f"the command at {command.at_s:g} s was refused: {error}")
                 _take(outputs, outbox, now_s, seen)
                 if not cut_off:
                     _deliver(outbox, now_s, seen)
@@ -63,16 +63,16 @@ class VirtualRig:
         return seen
 
 
-def _take(outputs: Outputs, outbox: Outbox, now_s: float, seen: Observation) -> None:
+def _take(outputs: Outputs, outbox: Outbox, now_s: float, seen: Capture) -> None:
     for _, output in outputs:
         seen.beliefs += [(seen.links[0].scenario_s(piece.t), piece.beliefs) for piece in output.slices]
         for event in output.events:
             outbox.add(event, now_s)
 
 
-def _deliver(outbox: Outbox, now_s: float, seen: Observation) -> None:
+def _deliver(outbox: Outbox, now_s: float, seen: Capture) -> None:
     while offers := outbox.offers():
         for event, _ in offers:
             outbox.mark_delivered(event)
             at_s = seen.links[0].scenario_s(event.t) if event.monitor == MONITOR else now_s
-            seen.events.append(Heard(at_s, event))
+            seen.events.append(TimedEvent(at_s, event))

@@ -9,7 +9,7 @@ import serial
 from edge.core.errors import InputError
 from firmware_bridge.settings import SourceSettings
 from hil.pty_port import PtyPort
-from hil.rig.subscriber import PATIENCE_S
+from hil.rig.subscriber import TIMEOUT_S
 from hil.rig.verdict import RigFailure
 
 
@@ -30,12 +30,12 @@ class PtyWire:
             self.close()
             return
         self._port = self._port or PtyPort(self.path)
-        if not self._port.write(data, PATIENCE_S):
+        if not self._port.write(data, TIMEOUT_S):
             raise RigFailure("the daemon has stopped reading its port")
 
     def drain(self) -> None:
         if self._port:
-            self._port.drain(PATIENCE_S)
+            self._port.drain(TIMEOUT_S)
 
     def close(self) -> None:
         if self._port:
@@ -53,7 +53,7 @@ class SerialWire:
                 source.baud,
                 parity=source.parity[0].upper(),
                 stopbits=source.stop_bits,
-                write_timeout=PATIENCE_S,
+                write_timeout=TIMEOUT_S,
                 exclusive=True,
             )
         except (OSError, termios.error) as error:

@@ -1,4 +1,4 @@
-"""What happens in a scenario, whoever is watching: readings at any rate, and the truth."""
+"""What happens in a scenario, on any rig: readings at any rate, and the truth."""
 
 import itertools
 import math

@@ -21,7 +21,9 @@ from edge.workbench.structure.from_sheet import BINS, cases_from_sheet
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _MAX_HIDDEN_STATES = 50
-_LASTING_STATES = "Without --temporal a lasting state counts as many cases, so chance can look like a link."
+_REPEATED_STATES = (
+    "Without --temporal a state that persists counts as many cases, so chance can look like a link."
+)
 
 
 @click.command()
@@ -75,7 +77,7 @@ def learn(
         period = _time(since), _time(until)
         cases = cases_from_database(data, _listed(monitor), *period, every, alarms, _listed(columns))
         if not temporal:
-            print_notes([_LASTING_STATES])
+            print_notes([_REPEATED_STATES])
     else:
         _refuse_given("is for the daemon's database", "monitor", "since", "until", "every", "alarms")
         known = learner.variables_of(model) if model else ()
@@ -104,7 +106,7 @@ def learn(
     )
 
 
-def _print_report(learned: learner.Learned, case_count: int, output: Path | None) -> None:
+def _print_report(learned: learner.LearnedNetwork, case_count: int, output: Path | None) -> None:
     if learned.graphs:
         best = learned.graphs[0].links
         rows = [

@@ -24,7 +24,7 @@ link_option = click.option(
     "link_texts",
     multiple=True,
     metavar="PAST=PRESENT",
-    help="Pair the two copies of a lasting node, in two slices drawn as one network.",
+    help="Pair the two copies of a temporal node, in two slices drawn as one network.",
 )
 
 

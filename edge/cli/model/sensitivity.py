@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from edge.cli.data.replay_options import packages_option
 from edge.cli.model.options import (
     chosen_nodes,
     findings_argument,
@@ -19,7 +20,7 @@ from edge.model.findings import parse_findings
 from edge.model.graph import decisions_as_inputs
 from edge.model.network import Network
 from edge.profiles.loading import load_profile
-from edge.workbench.sensitivity.alarms import AlarmSensitivity, Entry, Run, alarm_sensitivity
+from edge.workbench.sensitivity.alarms import AlarmSensitivity, ReplayResult, TableEntry, alarm_sensitivity
 
 DEFAULT_TOP = 10
 
@@ -43,6 +44,7 @@ DEFAULT_TOP = 10
 @click.option(
     "--absolute", is_flag=True, help="With --recording: move entries by delta, not by that share of them."
 )
+@packages_option
 @json_option
 def sensitivity(
     model: str,
@@ -54,6 +56,7 @@ def sensitivity(
     alarm: str | None,
     top: int | None,
     absolute: bool,
+    packages: Sequence[str],
     as_json: bool,
 ) -> None:
     """How much results depend on the numbers in the tables.
@@ -68,10 +71,10 @@ def sensitivity(
         raise InputError(f"--delta {delta:g}: it must be above 0 and at most 1.")
     if recording and not (finding_texts or node_texts or link_texts):
         report = alarm_sensitivity(
-            load_profile(model), recording, alarm, delta, not absolute, top or DEFAULT_TOP
+            load_profile(model, packages=packages), recording, alarm, delta, not absolute, top or DEFAULT_TOP
         )
         (print_json if as_json else _print_alarm)(report)
-    elif finding_texts and not (recording or alarm or top or absolute):
+    elif finding_texts and not (recording or alarm or top or absolute or packages):
         _of_evidence(open_model(model, link_texts), finding_texts, node_texts, delta, as_json)
     else:
         raise click.UsageError(
@@ -107,7 +110,7 @@ def _of_evidence(
 
 
 def _print_alarm(report: AlarmSensitivity) -> None:
-    def cells(run: Run) -> tuple[float, str]:
+    def cells(run: ReplayResult) -> tuple[float, str]:
         return run.probability, "no" if run.raised_t is None else f"at {run.raised_t:.10g} s"
 
     rows = [("unchanged", None, None, *cells(report.unchanged), *cells(report.unchanged))]
@@ -119,7 +122,7 @@ def _print_alarm(report: AlarmSensitivity) -> None:
     )
 
 
-def _describe(entry: Entry | None) -> tuple[str, float | None, float | None]:
+def _describe(entry: TableEntry | None) -> tuple[str, float | None, float | None]:
     if entry is None:
         return "all of these at once", None, None
     given = ", ".join(f"{parent}={state}" for parent, state in entry.given.items())

@@ -32,7 +32,7 @@ def show(network: Network, as_json: bool) -> None:
     """List a model's nodes and links, and what one step costs."""
     items = _described(network)
     links = [(parent, name) for name, item in items.items() for parent in item.parents]
-    lasting, suggested = carried(network.nodes), suggested_links(network)
+    carried_nodes, suggested = carried(network.nodes), suggested_links(network)
     try:
         cost, too_costly = Filter(network).cost, None
     except InputError as error:
@@ -42,7 +42,7 @@ def show(network: Network, as_json: bool) -> None:
             {
                 "nodes": items,
                 "links": links,
-                "carried": lasting,
+                "carried": carried_nodes,
                 "cost": cost,
                 "too_costly": too_costly,
                 "suggested_links": suggested,
@@ -64,8 +64,10 @@ def show(network: Network, as_json: bool) -> None:
     print_table(list(filled), zip(*filled.values(), strict=True))
     temporal = sum(parent.previous for node in network.nodes.values() for parent in node.parents)
     lines = ["", f"Nodes: {len(items)}. Links: {len(links)}, of which {temporal} from the slice before."]
-    if cost and lasting:
-        lines.append(f"Carried between slices: {', '.join(lasting)} ({cost.joint_states:,} joint states).")
+    if cost and carried_nodes:
+        lines.append(
+            f"Carried between slices: {', '.join(carried_nodes)} ({cost.joint_states:,} joint states)."
+        )
     if cost:
         lines.append(f"Cost per step: {cost.multiply_adds:,} multiply-adds in {cost.bytes:,} bytes.")
     else:

@@ -50,7 +50,7 @@ def load_model(
 ) -> Network:
     """Read and check a model of any supported format.
 
-    `links` maps the past copy of each lasting node to its present copy, for two slices drawn as one network.
+    `links` maps the past copy of each temporal node to its present copy, for two slices drawn as one network.
     `slice_s` turns a TOML model's rates and durations into tables.
     """
     path = Path(path)

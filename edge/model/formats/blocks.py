@@ -53,12 +53,12 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Block:
+class SyntaxBlock:
     heading: tuple[str, ...]
     arguments: str
     line: int
     fields: Mapping[str, Value]
-    blocks: tuple["Block", ...]
+    blocks: tuple["SyntaxBlock", ...]
 
     def text(self, field: str) -> str:
         return "".join(self.texts(field))
@@ -67,7 +67,7 @@ class Block:
         return self.fields[field].texts() if field in self.fields else []
 
 
-def parse_blocks(text: str, comment: str) -> list[Block]:
+def parse_blocks(text: str, comment: str) -> list[SyntaxBlock]:
     """`comment` is a pattern for the format's comments. One that matches `/#` runs to its own `#/`."""
     text = without_comments(text, comment)
     try:
@@ -85,7 +85,7 @@ def _parser() -> lark.Lark:
     return lark.Lark(_GRAMMAR, parser="lalr")
 
 
-def _block(tree: Any, text: str) -> Block:
+def _block(tree: Any, text: str) -> SyntaxBlock:
     words, group, body, *_ = tree.children
     fields: dict[str, Value] = {}
     for name, equals, *_, end in (item.children for item in body.children if item.data == "field"):
@@ -94,7 +94,7 @@ def _block(tree: Any, text: str) -> Block:
         fields[name.strip()] = Value(text[equals.end_pos : end.start_pos], equals.line)
     arguments = text[group.children[0].start_pos + 1 : group.children[-1].end_pos - 1] if group else ""
     inner = tuple(_block(item, text) for item in body.children if item.data == "block")
-    return Block(tuple(words.split()), arguments, words.line, fields, inner)
+    return SyntaxBlock(tuple(words.split()), arguments, words.line, fields, inner)
 
 
 def without_comments(text: str, comment: str) -> str:

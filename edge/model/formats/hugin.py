@@ -6,7 +6,7 @@ import numpy as np
 
 from edge.model.bins import bin_names
 from edge.model.formats import LineError
-from edge.model.formats.blocks import Block, parse_blocks
+from edge.model.formats.blocks import SyntaxBlock, parse_blocks
 from edge.model.formats.drafts import Draft, Drafts, same_slice
 from edge.model.formats.source import quoted, read_source
 from edge.model.network import Network
@@ -43,7 +43,7 @@ def read(path: Path) -> Network:
     return drafts.network(weights=True)
 
 
-def _declared(block: Block) -> Draft:
+def _declared(block: SyntaxBlock) -> Draft:
     draft = Draft(block.heading[-1], block.line, title=" ".join(block.text("label").split()))
     match block.heading:
         case ("node", _) | ("discrete", "node", _):
@@ -79,7 +79,7 @@ def _declared(block: Block) -> Draft:
     return draft
 
 
-def _fill(potential: Block, drafts: Drafts) -> Draft:
+def _fill(potential: SyntaxBlock, drafts: Drafts) -> Draft:
     child, _, parents = potential.arguments.partition("|")
     if len(child.split()) != 1:
         raise LineError(potential.line, f"a potential is for one node, not {quoted(child.strip())}.")

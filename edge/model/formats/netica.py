@@ -11,7 +11,7 @@ from edge.core.errors import suggest
 from edge.model.bins import bin_index, bin_names
 from edge.model.checks import MAX_ENTRIES, MAX_STATES
 from edge.model.formats import LineError
-from edge.model.formats.blocks import Block, Value, parse_blocks
+from edge.model.formats.blocks import SyntaxBlock, Value, parse_blocks
 from edge.model.formats.drafts import Draft, Drafts, shaped
 from edge.model.formats.source import is_number, numbers, quoted, read_source
 from edge.model.network import Network, Parent
@@ -27,7 +27,7 @@ def read(path: Path) -> Network:
     drafts = Drafts(path)
     blocks = _node_blocks(parse_blocks(read_source(path), _COMMENT), drafts)
     parents = {parent for block in blocks for parent in block.texts("parents")}
-    used: list[tuple[Draft, Block]] = []
+    used: list[tuple[Draft, SyntaxBlock]] = []
     for block in blocks:
         if block.text("kind") in ("CONSTANT", "ASSUME", "DISCONNECTED") and block.heading[1] not in parents:
             drafts.note("Constants and notes play no part in inference, and are left out", block.heading[1])
@@ -38,12 +38,12 @@ def read(path: Path) -> Network:
     return drafts.network()
 
 
-def _node_blocks(top: list[Block], drafts: Drafts) -> list[Block]:
+def _node_blocks(top: list[SyntaxBlock], drafts: Drafts) -> list[SyntaxBlock]:
     """Each node, with the fields of the classes that it inherits from."""
     nets = [block for block in top if block.heading[0] == "bnet"]
     if len(nets) != 1:
         raise LineError(nets[1].line if nets else 1, f'needs one "bnet" block, and has {len(nets)}.')
-    classes: dict[str, Block] = {}
+    classes: dict[str, SyntaxBlock] = {}
     nodes = []
     for block in (*top, *nets[0].blocks):
         fields: dict[str, Value] = {}
@@ -64,7 +64,7 @@ def _node_blocks(top: list[Block], drafts: Drafts) -> list[Block]:
     return nodes
 
 
-def _declared(block: Block) -> Draft:
+def _declared(block: SyntaxBlock) -> Draft:
     draft = Draft(block.heading[1], block.line, title=block.text("title").strip())
     draft.past_of = "".join(inner.text("past_of") for inner in block.blocks if inner.heading[0] == "user")
     kind = block.text("kind") or "NATURE"
@@ -87,7 +87,7 @@ def _declared(block: Block) -> Draft:
     return draft
 
 
-def _parents(draft: Draft, block: Block) -> tuple[Parent, ...]:
+def _parents(draft: Draft, block: SyntaxBlock) -> tuple[Parent, ...]:
     names = block.texts("parents")
     if "" in names:
         raise draft.error("one of its links is disconnected. Reconnect or delete it in Netica.")
@@ -97,7 +97,7 @@ def _parents(draft: Draft, block: Block) -> tuple[Parent, ...]:
     return tuple(Parent(name, bool(delays and delays[link])) for link, name in enumerate(names))
 
 
-def _states(draft: Draft, block: Block) -> tuple[str, ...]:
+def _states(draft: Draft, block: SyntaxBlock) -> tuple[str, ...]:
     """Netica's states need no names: titles, levels or positions then stand in."""
     if names := block.texts("states"):
         return tuple(names)
@@ -115,7 +115,7 @@ def _states(draft: Draft, block: Block) -> tuple[str, ...]:
     return titled if len(set(titled)) == count else plain
 
 
-def _fill(draft: Draft, block: Block, drafts: Drafts) -> None:
+def _fill(draft: Draft, block: SyntaxBlock, drafts: Drafts) -> None:
     fields, kind = block.fields, block.text("kind")
     shape = drafts.shape(draft)
     if kind in ("CONSTANT", "ASSUME"):

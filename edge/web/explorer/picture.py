@@ -8,7 +8,7 @@ import msgspec
 from edge.model.graph import carried, decisions_as_inputs
 from edge.model.linking import suggested_links
 from edge.model.network import Network
-from edge.workbench.drawing.layout import Box, Layout, Point, layered
+from edge.workbench.drawing.layout import Box, GraphLayout, Point, layered
 
 # The style sheet gives a node's heading and rows these heights.
 _HEADING_HEIGHT, _ROW_HEIGHT, _FRAME_HEIGHT = 38, 26, 8
@@ -84,7 +84,7 @@ def _key(name: str, previous: bool = False) -> str:
     return f"{previous:d}{name}"
 
 
-def _clear_routes(layout: Layout) -> list[tuple[Point, ...]]:
+def _clear_routes(layout: GraphLayout) -> list[tuple[Point, ...]]:
     """An arc bends only between layers, so that it does not pass behind a taller neighbour."""
     reach: dict[float, float] = {}
     for box in layout.boxes.values():

@@ -12,16 +12,16 @@ import numpy as np
 
 Arc: TypeAlias = tuple[str, str]
 Point: TypeAlias = tuple[float, float]
-_Stop: TypeAlias = str | tuple[Arc, int]
-"""A node, or the place where a long arc crosses a layer."""
-_Neighbours: TypeAlias = Mapping[_Stop, list[_Stop]]
+_Vertex: TypeAlias = str | tuple[Arc, int]
+"""A node, or a dummy vertex where a long arc crosses a layer."""
+_Neighbours: TypeAlias = Mapping[_Vertex, list[_Vertex]]
 
 MARGIN = 24.0
 _GAP_ACROSS = 26.0
 _GAP_BESIDE_ARC = 12.0
 _GAP_DOWN = 56.0
 _SWEEPS = 12
-_MAX_ROUTED_STOPS = 20_000
+_MAX_ROUTED_VERTICES = 20_000
 
 
 class Box(NamedTuple):
@@ -33,7 +33,7 @@ class Box(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class GraphLayout:
     boxes: Mapping[str, Box]
     routes: Mapping[Arc, tuple[Point, ...]]
     """From the bottom of the parent to the top of the child, passing between the boxes on the way."""
@@ -41,32 +41,32 @@ class Layout:
     height: float
 
 
-def layered(sizes: Mapping[str, tuple[float, float]], arcs: Sequence[Arc]) -> Layout:
+def layered(sizes: Mapping[str, tuple[float, float]], arcs: Sequence[Arc]) -> GraphLayout:
     """`sizes` holds each node's width and height."""
     depth = _depths(sizes, arcs)
-    layers: list[list[_Stop]] = [[] for _ in range(max(depth.values()) + 1)]
+    layers: list[list[_Vertex]] = [[] for _ in range(max(depth.values()) + 1)]
     for name in sizes:
         layers[depth[name]].append(name)
-    routed = sum(depth[child] - depth[parent] for parent, child in arcs) <= _MAX_ROUTED_STOPS
-    above: dict[_Stop, list[_Stop]] = defaultdict(list)
-    below: dict[_Stop, list[_Stop]] = defaultdict(list)
+    routed = sum(depth[child] - depth[parent] for parent, child in arcs) <= _MAX_ROUTED_VERTICES
+    above: dict[_Vertex, list[_Vertex]] = defaultdict(list)
+    below: dict[_Vertex, list[_Vertex]] = defaultdict(list)
     crossed = {arc: range(depth[arc[0]] + 1, depth[arc[1]]) if routed else range(0) for arc in arcs}
     for arc in arcs:
         for layer in crossed[arc]:
             layers[layer].append((arc, layer))
-        stops: list[_Stop] = [arc[0], *((arc, layer) for layer in crossed[arc]), arc[1]]
-        for upper, lower in pairwise(stops):
+        vertices: list[_Vertex] = [arc[0], *((arc, layer) for layer in crossed[arc]), arc[1]]
+        for upper, lower in pairwise(vertices):
             below[upper].append(lower)
             above[lower].append(upper)
-    layers = _untangled(layers, above, below)
+    layers = _fewest_crossings(layers, above, below)
     x = _across(layers, above, below, {name: width for name, (width, _) in sizes.items()})
     heights = [
-        max((sizes[stop][1] for stop in layer if isinstance(stop, str)), default=0) for layer in layers
+        max((sizes[vertex][1] for vertex in layer if isinstance(vertex, str)), default=0) for layer in layers
     ]
     tops = [MARGIN + sum(heights[:layer]) + layer * _GAP_DOWN for layer in range(len(layers))]
     boxes = {name: Box(x[name], tops[depth[name]] + heights[depth[name]] / 2, *sizes[name]) for name in sizes}
 
-    def port(name: str, towards: _Stop, others: list[_Stop], side: int) -> Point:
+    def port(name: str, towards: _Vertex, others: list[_Vertex], side: int) -> Point:
         """Arcs meet a box side by side, in the order of where they lead."""
         box, rank = boxes[name], sum(x[other] < x[towards] for other in others)
         step = min(12, 0.5 * box.width / len(others))
@@ -75,15 +75,15 @@ def layered(sizes: Mapping[str, tuple[float, float]], arcs: Sequence[Arc]) -> La
     routes = {}
     for arc in arcs:
         parent, child = arc
-        stops = [parent, *((arc, layer) for layer in crossed[arc]), child]
+        vertices = [parent, *((arc, layer) for layer in crossed[arc]), child]
         between = [(x[arc, n], y) for n in crossed[arc] for y in (tops[n], tops[n] + heights[n])]
         routes[arc] = (
-            port(parent, stops[1], below[parent], 1),
+            port(parent, vertices[1], below[parent], 1),
             *between,
-            port(child, stops[-2], above[child], -1),
+            port(child, vertices[-2], above[child], -1),
         )
-    right = max(x[stop] + (sizes[stop][0] / 2 if isinstance(stop, str) else 0) for stop in x)
-    return Layout(boxes, routes, right + MARGIN, tops[-1] + heights[-1] + MARGIN)
+    right = max(x[vertex] + (sizes[vertex][0] / 2 if isinstance(vertex, str) else 0) for vertex in x)
+    return GraphLayout(boxes, routes, right + MARGIN, tops[-1] + heights[-1] + MARGIN)
 
 
 def _depths(names: Mapping[str, object], arcs: Sequence[Arc]) -> dict[str, int]:
@@ -103,14 +103,18 @@ def _depths(names: Mapping[str, object], arcs: Sequence[Arc]) -> dict[str, int]:
     return depth
 
 
-def _untangled(layers: list[list[_Stop]], above: _Neighbours, below: _Neighbours) -> list[list[_Stop]]:
+def _fewest_crossings(
+    layers: list[list[_Vertex]], above: _Neighbours, below: _Neighbours
+) -> list[list[_Vertex]]:
     """Sort each layer by where its neighbours are, down and up in turn, and keep the fewest crossings."""
-    place = {stop: float(index) for layer in layers for index, stop in enumerate(layer)}
+    place = {vertex: float(index) for layer in layers for index, vertex in enumerate(layer)}
 
     def crossings() -> int:
         count = 0
         for layer in layers:
-            ends = np.array([end for stop in layer for end in sorted(place[other] for other in below[stop])])
+            ends = np.array(
+                [end for vertex in layer for end in sorted(place[other] for other in below[vertex])]
+            )
             count += sum(int((ends[:index] > end).sum()) for index, end in enumerate(ends))
         return count
 
@@ -118,30 +122,32 @@ def _untangled(layers: list[list[_Stop]], above: _Neighbours, below: _Neighbours
     for sweep in range(_SWEEPS):
         neighbours = below if sweep % 2 else above
         for layer in layers[::-1] if sweep % 2 else layers:
-            layer.sort(key=lambda stop: fmean(place[other] for other in neighbours[stop] or [stop]))
-            place |= {stop: float(index) for index, stop in enumerate(layer)}
+            layer.sort(key=lambda vertex: fmean(place[other] for other in neighbours[vertex] or [vertex]))
+            place |= {vertex: float(index) for index, vertex in enumerate(layer)}
         if (count := crossings()) < fewest:
             best, fewest = [list(layer) for layer in layers], count
     return best
 
 
 def _across(
-    layers: list[list[_Stop]], above: _Neighbours, below: _Neighbours, widths: Mapping[str, float]
-) -> dict[_Stop, float]:
-    """Each stop as near the middle of its neighbours as the order and the gaps allow."""
+    layers: list[list[_Vertex]], above: _Neighbours, below: _Neighbours, widths: Mapping[str, float]
+) -> dict[_Vertex, float]:
+    """Each vertex as near the middle of its neighbours as the order and the gaps allow."""
 
-    def reach(stop: _Stop) -> float:
-        return (widths[stop] + _GAP_ACROSS if isinstance(stop, str) else _GAP_BESIDE_ARC) / 2
+    def reach(vertex: _Vertex) -> float:
+        return (widths[vertex] + _GAP_ACROSS if isinstance(vertex, str) else _GAP_BESIDE_ARC) / 2
 
-    x = {stop: 0.0 for layer in layers for stop in layer}
+    x = {vertex: 0.0 for layer in layers for vertex in layer}
     for sweep in range(2 * _SWEEPS):
         for layer in layers[::-1] if sweep % 2 else layers:
-            reaches = np.array([reach(stop) for stop in layer])
+            reaches = np.array([reach(vertex) for vertex in layer])
             packed = 2 * np.cumsum(reaches) - reaches
-            wanted = [fmean(x[other] for other in above[stop] + below[stop] or [stop]) for stop in layer]
+            wanted = [
+                fmean(x[other] for other in above[vertex] + below[vertex] or [vertex]) for vertex in layer
+            ]
             x |= zip(layer, (_nearest_ascending((wanted - packed).tolist()) + packed).tolist(), strict=True)
-    left = min(x[stop] - (widths[stop] / 2 if isinstance(stop, str) else 0) for stop in x)
-    return {stop: place - left + MARGIN for stop, place in x.items()}
+    left = min(x[vertex] - (widths[vertex] / 2 if isinstance(vertex, str) else 0) for vertex in x)
+    return {vertex: place - left + MARGIN for vertex, place in x.items()}
 
 
 def _nearest_ascending(values: list[float]) -> list[float]:

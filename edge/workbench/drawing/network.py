@@ -8,7 +8,7 @@ from itertools import pairwise
 from edge.core.text import printable
 from edge.model.checks import spell
 from edge.model.network import Network
-from edge.workbench.drawing.layout import Arc, Box, Layout, Point, layered
+from edge.workbench.drawing.layout import Arc, Box, GraphLayout, Point, layered
 
 _MAX_NAME_LETTERS = 32
 _MAX_CAPTION_LETTERS = 36
@@ -79,7 +79,7 @@ def _graph(network: Network) -> tuple[dict[str, _Shape], list[Arc]]:
     return shapes, arcs
 
 
-def _opening(layout: Layout) -> str:
+def _opening(layout: GraphLayout) -> str:
     width, height = f"{layout.width:.0f}", f"{layout.height:.0f}"
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '

@@ -1,8 +1,8 @@
-"""Which table entries an alarm hangs on in one recording, and what happens when they are off.
+"""Which table entries an alarm depends on in one recording, and what happens when they are off.
 
 Entries are ranked by the exact slope of the alarm's log odds at the deciding slice. The recording is then
-replayed with each of the leading ones changed, because discretizers and hold times also react to beliefs.
-When an entry moves, the rest of its row keeps its proportions. Entries of 0 and 1 are logic, and stay.
+replayed with each of the leading ones changed, as signals and hold times react to beliefs.
+When an entry moves, the rest of its row keeps its proportions. Entries of 0 and 1 stay as they are.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ from edge.recordings.replay import replay
 
 
 @dataclass(frozen=True)
-class Entry:
+class TableEntry:
     node: str
     initial: bool
     """Whether it is in the table for slice 0."""
@@ -38,7 +38,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Run:
+class ReplayResult:
     probability: float
     """At the deciding slice."""
     raised_t: float | None
@@ -46,10 +46,10 @@ class Run:
 
 @dataclass(frozen=True)
 class Effect:
-    entry: Entry | None
+    entry: TableEntry | None
     """None for all the listed entries at once."""
-    against: Run
-    towards: Run
+    against: ReplayResult
+    towards: ReplayResult
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class AlarmSensitivity:
     alarm: str
     deciding_t: float
     """When it last reaches its threshold up to the first raise, or else when it is likeliest."""
-    unchanged: Run
+    unchanged: ReplayResult
     effects: list[Effect]
 
 
@@ -71,7 +71,7 @@ def alarm_sensitivity(
         :count
     ]
 
-    def run(changed: Sequence[Entry], sign: int) -> Run:
+    def run(changed: Sequence[TableEntry], sign: int) -> ReplayResult:
         network = _moved(profile.network, changed, sign)
         return _run(
             replace(profile, network=network, prior=Filter(network, floor=True)), recording, alarm, deciding_t
@@ -95,7 +95,9 @@ def _alarm_named(profile: Profile, alarm: str | None) -> str:
     return alarm
 
 
-def _deciding_slice(profile: Profile, recording: Path, alarm: str) -> tuple[float, list[Evidence], Run]:
+def _deciding_slice(
+    profile: Profile, recording: Path, alarm: str
+) -> tuple[float, list[Evidence], ReplayResult]:
     """Its time, the evidence from slice 0 up to it, and what the unchanged profile does."""
     slices: list[Evidence] = [{}]
     last_t, deciding_t, length, peak = None, 0.0, 0, -1.0
@@ -114,17 +116,17 @@ def _deciding_slice(profile: Profile, recording: Path, alarm: str) -> tuple[floa
                     deciding_t, length, peak = one.t, len(slices), probability
                 holding = above
             if one.t == raised_t:
-                return deciding_t, slices[:length], Run(peak, one.t)
+                return deciding_t, slices[:length], ReplayResult(peak, one.t)
     if not length:
         raise InputError(
             f'{recording}: gives the profile "{profile.name}" no evidence. Use a longer recording.'
         )
-    return deciding_t, slices[:length], Run(peak, None)
+    return deciding_t, slices[:length], ReplayResult(peak, None)
 
 
 def _entries(
     profile: Profile, alarm: str, slices: list[Evidence], delta: float, relative: bool
-) -> Iterator[Entry]:
+) -> Iterator[TableEntry]:
     """The entry of each row that matters most."""
     network, spec = profile.network, profile.alarms[alarm]
     assert spec.node is not None
@@ -137,7 +139,7 @@ def _entries(
             for side in (inside, ~inside)
         )
     except ImpossibleEvidence:
-        return  # Logic alone settles the alarm.
+        return  # Deterministic entries alone settle the alarm.
     for name, node in network.nodes.items():
         tables = [(False, node.table, holds.tables[name] - fails.tables[name])]
         if node.initial is not None:
@@ -152,7 +154,7 @@ def _entries(
                 given = {
                     spell(p): network.nodes[p.name].states[i] for p, i in zip(parents, case, strict=True)
                 }
-                yield Entry(
+                yield TableEntry(
                     name, initial, given, node.states[at[-1]], *(float(a[at]) for a in (table, steps, gains))
                 )
 
@@ -165,7 +167,7 @@ def _slopes(table: FloatArray, extra_uses: FloatArray) -> FloatArray:
     return np.where(free, extra_uses / values - others / (1 - values), 0.0)
 
 
-def _moved(network: Network, entries: Sequence[Entry], sign: int) -> Network:
+def _moved(network: Network, entries: Sequence[TableEntry], sign: int) -> Network:
     nodes = dict(network.nodes)
     for entry in entries:
         node = nodes[entry.node]
@@ -180,7 +182,7 @@ def _moved(network: Network, entries: Sequence[Entry], sign: int) -> Network:
     return replace(network, nodes=nodes)
 
 
-def _run(profile: Profile, recording: Path, alarm: str, deciding_t: float) -> Run:
+def _run(profile: Profile, recording: Path, alarm: str, deciding_t: float) -> ReplayResult:
     probability, raised_t = None, None
     for output in replay(profile, recording):
         probability = next((s.probabilities[alarm] for s in output.slices if s.t == deciding_t), probability)
@@ -189,4 +191,4 @@ def _run(profile: Profile, recording: Path, alarm: str, deciding_t: float) -> Ru
         if probability is not None and raised_t is not None:
             break
     assert probability is not None, "the tables do not change where slices end"
-    return Run(probability, raised_t)
+    return ReplayResult(probability, raised_t)

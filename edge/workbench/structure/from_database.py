@@ -1,7 +1,7 @@
 """Cases from the daemon's database, taken at even steps of time.
 
-The daemon logs beliefs when they change and once a minute besides, so a logged state stands until the next.
-Where the log falls silent for longer, nothing is known.
+The daemon logs beliefs when they change and once a minute besides, so a logged state holds until the next.
+In a longer gap, nothing is known.
 """
 
 from collections import defaultdict
@@ -26,7 +26,7 @@ _FLAG_STATES = ("clear", "active")
 _CLOCK_JITTER_S = 1.0
 
 
-class _Entry(NamedTuple):
+class _LoggedStates(NamedTuple):
     time: str
     t: float
     monitor: str
@@ -36,7 +36,7 @@ class _Entry(NamedTuple):
 
 @dataclass
 class _Log:
-    entries: list[_Entry] = field(default_factory=list)
+    entries: list[_LoggedStates] = field(default_factory=list)
     states: dict[tuple[str, str], dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     """By monitor and variable."""
     flags_before: dict[tuple[str, str], str] = field(default_factory=dict)
@@ -125,7 +125,7 @@ def _read_log(
             for node, belief in () if alarms_only else row.beliefs.items():
                 log.states[row.monitor, node] |= dict.fromkeys(belief)
                 likeliest[node] = max(belief, key=belief.__getitem__)
-            log.entries.append(_Entry(row.time, row.t, row.monitor, True, likeliest))
+            log.entries.append(_LoggedStates(row.time, row.t, row.monitor, True, likeliest))
         for event in reader.events(monitor, since, until):
             is_flag = event.event in ("raised", "cleared") and (alarms_only or event.probability is None)
             if not is_flag or event.test or event.time is None or (event.monitor == "system" and not monitor):
@@ -133,7 +133,9 @@ def _read_log(
             key, active = (event.monitor, event.alarm), event.event == "raised"
             log.states[key] = dict.fromkeys(_FLAG_STATES)
             log.flags_before.setdefault(key, _FLAG_STATES[not active])
-            log.entries.append(_Entry(event.time, event.t, key[0], False, {key[1]: _FLAG_STATES[active]}))
+            log.entries.append(
+                _LoggedStates(event.time, event.t, key[0], False, {key[1]: _FLAG_STATES[active]})
+            )
         if monitor and len(log.entries) == count and monitor not in (known := reader.monitors()):
             raise InputError(f'{reader.path}: has no monitor "{monitor}". {suggest(monitor, known)}')
     return log

@@ -53,7 +53,7 @@ class LearnedArc:
 
 
 @dataclass(frozen=True)
-class Learned:
+class LearnedNetwork:
     network: Network
     graphs: Sequence[RankedGraph] = ()
     links: Sequence[LearnedArc] = ()
@@ -71,7 +71,7 @@ def learn(
     root: str | None = None,
     pseudocount: float = PSEUDOCOUNT,
     seed: int = 0,
-) -> Learned:
+) -> LearnedNetwork:
     """`hidden` gives the number of states of each unobserved cause. `root` is a classifier's class."""
     causes = [Variable(name, tuple(f"s{n}" for n in range(size))) for name, size in (hidden or {}).items()]
     observed, cases = cases, cases.with_hidden(causes)
@@ -88,7 +88,7 @@ def learn(
     missing = cases.codes == MISSING
     rng = np.random.default_rng(seed)
 
-    # Until the first search, each hidden cause drives all that is observed, and itself in the next slice.
+    # Until the first search, each hidden cause is a parent of every observed node, and of its next self.
     graph: Graph = tuple(
         frozenset([count + column] * temporal if column in cause_columns else cause_columns)
         for column in range(count)
@@ -101,7 +101,7 @@ def learn(
         network = counted_tables(network, completed, PSEUDOCOUNT)
     for _ in range(_MAX_SEARCHES if missing.any() else 1):
         if missing.any():
-            network, completed = _settled(network, completed, cases, _SWEEPS_PER_SEARCH, rng)
+            network, completed = _sampled_em(network, completed, cases, _SWEEPS_PER_SEARCH, rng)
         lengths = _lengths(completed, temporal, cause_columns)
         ranked = _search(method, lengths, root_column)
         settled = abs(lengths.of_graph(graph) - ranked[0].length) < 1e-6
@@ -124,10 +124,12 @@ def learn(
         RankedGraph(r.length, [(names[p], names[c]) for p, c in arcs_of(r.graph)], r.found_by) for r in ranked
     ]
     proved = method == "mdl" and len(members) <= MAX_EXHAUSTIVE_COLUMNS and not missing.any()
-    return Learned(checked(network), graphs, _links(graph, lengths, names), proved, log_likelihoods)
+    return LearnedNetwork(checked(network), graphs, _links(graph, lengths, names), proved, log_likelihoods)
 
 
-def refit(structure: Network, cases: Cases, pseudocount: float = PSEUDOCOUNT, seed: int = 0) -> Learned:
+def refit(
+    structure: Network, cases: Cases, pseudocount: float = PSEUDOCOUNT, seed: int = 0
+) -> LearnedNetwork:
     """New tables for a model's own graph. Its nodes that the cases lack are hidden."""
     network = decisions_as_inputs(structure)
     known = variables_of(structure)
@@ -152,7 +154,7 @@ def refit(structure: Network, cases: Cases, pseudocount: float = PSEUDOCOUNT, se
         network = counted_tables(network, cases, pseudocount)
     notes = (f"Not in the data, so hidden: {', '.join(v.name for v in unseen)}.",) if unseen else ()
     fitted = replace(structure, nodes={name: network.nodes[name] for name in structure.nodes}, notes=notes)
-    return Learned(checked(fitted), log_likelihoods=log_likelihoods)
+    return LearnedNetwork(checked(fitted), log_likelihoods=log_likelihoods)
 
 
 def variables_of(network: Network) -> list[Variable]:
@@ -219,7 +221,7 @@ def _filled_at_random(cases: Cases, rng: np.random.Generator) -> Cases:
     return replace(cases, codes=np.where(cases.codes == MISSING, guesses, cases.codes))
 
 
-def _settled(
+def _sampled_em(
     network: Network, completed: Cases, cases: Cases, sweeps: int, rng: np.random.Generator
 ) -> tuple[Network, Cases]:
     for _ in range(sweeps):
@@ -229,9 +231,9 @@ def _settled(
 
 
 def _best_start(network: Network, cases: Cases, rng: np.random.Generator) -> tuple[Network, Cases]:
-    """EM climbs to the nearest peak, so hidden nodes get several random starts."""
+    """EM finds a local maximum, so hidden nodes get several random starts."""
     starts = (
-        _settled(
+        _sampled_em(
             _with_random_tables(network, rng), _filled_at_random(cases, rng), cases, _SWEEPS_PER_RESTART, rng
         )
         for _ in range(_RESTARTS)

@@ -13,8 +13,8 @@ from edge.mqtt.settings import MqttSettings
 from hil.avr.board import Board
 from hil.avr.toolchain import missing_tools
 from hil.pty_port import PtyPort
-from hil.rig.bench import Bench
 from hil.rig.choice import choose_rig
+from hil.rig.local_site import LocalSite
 from hil.rig.plan import load_plan
 from hil.rig.remote import reached_at
 from hil.rig.runner import run_plan
@@ -92,15 +92,15 @@ def test_firmware_that_crashes_fails_the_run(tmp_path, monkeypatch):
 
 def test_a_command_that_never_arrives_fails_the_run(tmp_path, monkeypatch):
     plan = load_plan(tank_scenario(tmp_path, LEAK + '[[command]]\nat_s = 19.8\ncommand = "acknowledge"'))
-    monkeypatch.setattr("hil.rig.performance.REAL_TIME_BEFORE_S", 0)
+    monkeypatch.setattr("hil.rig.playback.REAL_TIME_BEFORE_S", 0)
     monkeypatch.setattr("edge.mqtt.topics.Topics.command", lambda *_: "astray")
-    settle = Bench.settle
+    settle = LocalSite.settle
 
-    def settle_impatiently(bench):
-        monkeypatch.setattr("hil.rig.subscriber.PATIENCE_S", 0.3)
-        return settle(bench)
+    def settle_with_short_timeout(local_site):
+        monkeypatch.setattr("hil.rig.subscriber.TIMEOUT_S", 0.3)
+        return settle(local_site)
 
-    monkeypatch.setattr(Bench, "settle", settle_impatiently)
+    monkeypatch.setattr(LocalSite, "settle", settle_with_short_timeout)
     result = run_plan(plan, choose_rig("pty", speed=100), tmp_path / "out")
     assert "the daemon did not get every command within 0.3 s" in result.failures
 
@@ -167,8 +167,8 @@ def test_a_device_that_is_not_wired_up_or_refuses_a_command_fails_and_is_sent_no
     daemon, cable = device
     cable.connected = False
     wait_until(lambda: daemon.status().broker.connected)
-    monkeypatch.setattr("hil.rig.subscriber.PATIENCE_S", 3)
-    monkeypatch.setattr("hil.rig.performance.REAL_TIME_AFTER_S", 0)
+    monkeypatch.setattr("hil.rig.subscriber.TIMEOUT_S", 3)
+    monkeypatch.setattr("hil.rig.playback.REAL_TIME_AFTER_S", 0)
     rig = choose_rig("serial", speed=100, config=daemon.config, ports=[cable.near_end])
     plan = load_plan(tank_scenario(tmp_path, 'command = [{at_s = 0, command = "replaced", valve = 1}]'))
     result = run_plan(plan, rig, tmp_path / "out")

@@ -35,7 +35,7 @@ def test_at_least_fifteen_scenarios_are_shipped():
 def test_events_are_timed_from_the_start_whatever_the_device_clock_says(run, wire_format):
     result = run(f'{LEAK}[[device]]\nformat = "{wire_format}"\nclock_start_s = 777\n')
     assert result.passed
-    assert [(heard.event.event, heard.at_s) for heard in result.events] == [("raised", 13), ("cleared", 17)]
+    assert [(timed.event.event, timed.at_s) for timed in result.events] == [("raised", 13), ("cleared", 17)]
     assert result.seen.rows_read == {"device": 200}
 
 

@@ -1,3 +1,6 @@
+import json
+import math
+import os
 from dataclasses import astuple
 
 import numpy as np
@@ -7,6 +10,7 @@ from scipy.optimize import linprog
 from edge.profiles.loading import load_profile
 from edge.workbench.sensitivity.alarms import alarm_sensitivity
 from edge.workbench.sensitivity.evidence import evidence_sensitivity, sensitivity
+from tests.support.command import edgemon
 from tests.support.networks import typed
 
 # The joint distribution is (0.1, 0.2, 0.3, 0.4).
@@ -114,3 +118,44 @@ def test_an_alarm_with_a_hold_is_judged_where_the_hold_starts(tmp_path):
     report = analyse(tmp_path, [(t, 1) for t in range(30)], 0.1, profile=held)
     assert (report.deciding_t, *astuple(report.unchanged)) == pytest.approx((3, leak_probability(), 23))
     assert astuple(report.effects[0].against) == pytest.approx((leak_probability(false_low=0.22), 24))
+
+
+TWO_GAUGES = """
+slice_s = 1
+channels.level = {}
+signals.own = { kind = "gauges:Gauge", channel = "level" }
+alarms.leak = { node = "Leak", states = ["yes"], raise_above = 0.9 }
+[nodes.Leak]
+states = ["yes", "no"]
+parents = ["Leak@prev"]
+initial = [0.1, 0.9]
+table = [[1, 0], [0, 1]]
+[observations.first]
+kind = "density"
+node = "Leak"
+feature = "level"
+states = { yes = { mean = 1, sd = 1 }, no = { mean = 2, sd = 1 } }
+[observations.second]
+kind = "density"
+node = "Leak"
+feature = "own"
+states = { yes = { mean = 1, sd = 1 }, no = { mean = 3, sd = 1 } }
+"""
+
+
+def test_two_likelihoods_on_the_alarms_node_both_count_and_a_signal_may_be_the_users_own(tmp_path):
+    (tmp_path / "gauges.py").write_text("from edge.signals.generic.levels import Level as Gauge")
+    (tmp_path / "tank.toml").write_text(TWO_GAUGES)
+    (tmp_path / "tank.csv").write_text("t,level\n0,1\n1,1\n2,1\n")
+    result = edgemon(
+        *["model", "sensitivity", "tank.toml", "--recording", "tank.csv", "--delta", "0.1", "--json"],
+        *("--signal-package", "gauges"),
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+    )
+    report = json.loads(result.stdout)
+    [effect] = report["effects"]
+    ratio = math.exp(2 * (0.5 + 2))
+    assert report["deciding_t"] == 2
+    assert effect["entry"]["log_odds"] == pytest.approx(0.01 / (0.1 * 0.9))
+    assert effect["against"]["probability"] == pytest.approx(1 / (1 + 0.91 / 0.09 / ratio))

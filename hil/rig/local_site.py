@@ -14,22 +14,22 @@ from edge.control.client import DaemonUnreachable, fetch_status
 from edge.control.status import SiteStatus
 from edge.mqtt.settings import Credentials, MqttSettings
 from hil.rig.broker import LOOPBACK, Relay, embedded_broker
-from hil.rig.performance import Part, overheard, perform
 from hil.rig.plan import monitor_table, source_table
+from hil.rig.playback import Playback, play, received
 from hil.rig.subscriber import Subscriber
-from hil.rig.verdict import Observation, RigFailure
+from hil.rig.verdict import Capture, RigFailure
 from hil.rig.wires import PtyWire
 
 # Not the script on PATH, which may belong to another installation or be missing.
 EDGEMON = (sys.executable, "-P", "-c", "from edge.cli.main import main; main(prog_name='edgemon')")
 
 
-class Bench:
+class LocalSite:
     """Everything that it starts ends with `stack`. Without a broker, it embeds one."""
 
     def __init__(
         self,
-        parts: Sequence[Part],
+        playbacks: Sequence[Playback],
         folder: Path,
         broker: MqttSettings | None,
         stack: ExitStack,
@@ -37,12 +37,12 @@ class Bench:
     ) -> None:
         self.config = folder / "site.toml"
         site = site or f"rig-{uuid.uuid4().hex[:10]}"
-        devices = [link.device for part in parts for link in part.links]
+        devices = [link.device for playback in playbacks for link in playback.links]
         self._wires = {
             d.name: stack.enter_context(closing(PtyWire(folder / f"{d.name}.tty"))) for d in devices
         }
         self.broker = broker or stack.enter_context(embedded_broker())
-        self.watcher = stack.enter_context(
+        self.subscriber = stack.enter_context(
             closing(Subscriber(self.broker, Credentials(), site, folder / "mqtt.log"))
         )
         if broker:
@@ -59,8 +59,10 @@ class Bench:
             "mqtt": mqtt,
             "source": [source_table(device, Path(self._wires[device.name].path.name)) for device in devices],
             "monitor": [
-                monitor_table(part.plan.scenario, part.monitor, [link.device.name for link in part.links])
-                for part in parts
+                monitor_table(
+                    playback.plan.scenario, playback.monitor, [link.device.name for link in playback.links]
+                )
+                for playback in playbacks
             ],
         }
         self.config.write_text(tomli_w.dumps(document), encoding="utf-8")
@@ -74,44 +76,44 @@ class Bench:
     def wait_until_ready(self) -> None:
         def online() -> bool:
             self._require_daemon()
-            return self.watcher.online
+            return self.subscriber.online
 
-        self.watcher.wait_until(online, "the daemon did not come online")
+        self.subscriber.wait_until(online, "the daemon did not come online")
 
-    def perform(self, parts: Sequence[Part], speed: float) -> Iterator[float]:
-        outages = [outage for part in parts for outage in part.plan.scenario.broker_outages]
-        for now_s in perform(parts, self._wires, self.watcher, speed):
+    def play(self, playbacks: Sequence[Playback], speed: float) -> Iterator[float]:
+        outages = [outage for playback in playbacks for outage in playback.plan.scenario.broker_outages]
+        for now_s in play(playbacks, self._wires, self.subscriber, speed):
             self._require_daemon()
             self._relay.switch(on=not any(outage.covers(now_s) for outage in outages))
             yield now_s
 
     def settle(self) -> SiteStatus:
-        """Wait until all that was sent has been filtered, and all that came of it has been heard."""
+        """Wait until all that was sent has been filtered, and all that came of it has been received."""
         self._relay.switch(on=True)
         for wire in self._wires.values():
             wire.drain()
-        self.watcher.wait_until(self._has_every_command, "the daemon did not get every command")
+        self.subscriber.wait_until(self._has_every_command, "the daemon did not get every command")
         report = self._report()
-        self.watcher.wait_until(lambda: not self._report().outbox, "the daemon did not deliver its events")
-        self.watcher.catch_up()
+        self.subscriber.wait_until(lambda: not self._report().outbox, "the daemon did not deliver its events")
+        self.subscriber.catch_up()
         return report
 
-    def observation(self, part: Part, report: SiteStatus | None) -> Observation:
-        scenario_s = part.links[0].scenario_s
-        seen = overheard(part, self.watcher, scenario_s)
+    def capture(self, playback: Playback, report: SiteStatus | None) -> Capture:
+        scenario_s = playback.links[0].scenario_s
+        seen = received(playback, self.subscriber, scenario_s)
         if report:
             seen.rows_read = {
-                link.device.name: report.sources[link.device.name].samples for link in part.links
+                link.device.name: report.sources[link.device.name].samples for link in playback.links
             }
-            seen.rows_filtered = report.monitors[part.monitor].counters.get("samples", 0)
-            seen.filtered_until_s = scenario_s(report.t[part.monitor])
+            seen.rows_filtered = report.monitors[playback.monitor].counters.get("samples", 0)
+            seen.filtered_until_s = scenario_s(report.t[playback.monitor])
             if refused := report.counters["commands"]["refused"]:
-                seen.troubles.append(f"the daemon refused {refused} of the commands; its log says why")
+                seen.errors.append(f"the daemon refused {refused} of the commands; its log says why")
         return seen
 
     def _has_every_command(self) -> bool:
         counts = self._report().counters["commands"]
-        return counts["obeyed"] + counts["refused"] >= self.watcher.commands_sent
+        return counts["obeyed"] + counts["refused"] >= self.subscriber.commands_sent
 
     def _report(self) -> SiteStatus:
         self._require_daemon()
@@ -123,7 +125,7 @@ class Bench:
     def _require_daemon(self) -> None:
         if (status := self._daemon.poll()) is not None:
             how = f"signal {-status}" if status < 0 else f"exit status {status}"
-            raise RigFailure(f"the daemon died at {self.watcher.now_s:.1f} s, with {how}; see {self._log}")
+            raise RigFailure(f"the daemon died at {self.subscriber.now_s:.1f} s, with {how}; see {self._log}")
 
     def _stop_daemon(self) -> None:
         self._daemon.terminate()
@@ -135,4 +137,4 @@ class Bench:
 
     def _erase_site(self) -> None:
         with suppress(RigFailure):
-            self.watcher.erase_site()
+            self.subscriber.erase_site()
