@@ -8,7 +8,7 @@ import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -18,7 +18,6 @@ ValveFault: TypeAlias = Literal[
     "stuck_open", "stuck_closed", "stuck_partway", "seized", "slow", "leaking", "feedback_failed"
 ]
 PumpFault: TypeAlias = Literal["blockage", "imbalance", "cavitation"]
-PUMP_FAULTS: tuple[PumpFault, ...] = get_args(PumpFault)
 VALVE_SENSORS = ("position", "open", "closed", "flow")
 
 MAX_STEP_S = 0.1
@@ -27,7 +26,7 @@ SWITCH_MARGIN = 3.0
 
 
 @dataclass(frozen=True)
-class Hold:
+class Constant:
     percent: float
 
     def __call__(self, t: float) -> float:
@@ -68,7 +67,7 @@ class Valve:
     """An actuator of limited speed that eases into its target, and the plug that it moves."""
 
     travel_s: float = 3.0
-    demand: Callable[[float], float] = field(default=Hold(0.0))
+    demand: Callable[[float], float] = field(default=Constant(0.0))
     """The command in percent, at each time."""
     stem: float = 0.0
     jam_percent: float = 45.0

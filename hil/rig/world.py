@@ -12,7 +12,7 @@ import numpy as np
 from edge.core.errors import InputError
 from edge.recordings.reader import read_recording
 from firmware_bridge.samples import Samples
-from hil.plant import Cycle, Hold, Plant, Pump, Valve, ValveLine, Wander
+from hil.plant import Constant, Cycle, Plant, Pump, Valve, ValveLine, Wander
 from hil.rig.scenario import (
     MAX_DURATION_S,
     PumpStep,
@@ -81,7 +81,7 @@ def _valves(table: ValvesTable, seed: int, noise: float) -> World:
 
 def _operate(valve: Valve, number: int, step: ValveStep, start_s: float) -> None:
     if step.command is not None:
-        valve.demand = Hold(step.command[number - 1] if isinstance(step.command, tuple) else step.command)
+        valve.demand = Constant(step.command[number - 1] if isinstance(step.command, tuple) else step.command)
     elif step.cycle_s:
         valve.demand = Cycle(step.cycle_s, offset_s=-start_s)
     elif step.wander:

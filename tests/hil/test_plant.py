@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hil.plant import Cycle, Hold, Pump, Valve, ValveLine, Wander
+from hil.plant import Constant, Cycle, Pump, Valve, ValveLine, Wander
 
 
 def last(samples):
@@ -37,7 +37,7 @@ def test_faults_show_when_the_valve_is_told_to_close_until_it_is_replaced(fault,
 
 
 def test_the_line_passes_flow_through_the_first_valve_and_either_branch():
-    valves = [Valve(demand=Hold(100)), Valve(demand=Hold(100)), Valve()]
+    valves = [Valve(demand=Constant(100)), Valve(demand=Constant(100)), Valve()]
     line = ValveLine(valves, noise=0)
     assert last(line.run(20))["flow"] > 50
     valves[1].inject("stuck_closed")

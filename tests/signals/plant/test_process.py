@@ -1,4 +1,5 @@
 import math
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from edge.evaluation.scores import report
 from edge.evaluation.trials import Method, run_trial
 from edge.recordings.columns import Columns
 from firmware_bridge.samples import Samples
-from hil.plant import PUMP_FAULTS, Pump
+from hil.plant import Pump, PumpFault
 from tests.support.plant import Watch, shipped
 from tests.support.shared import shared
 
@@ -35,7 +36,7 @@ def test_it_says_that_it_is_learning_for_400_slices_with_data():
     assert baseline(watch) == "ready"
 
 
-@pytest.mark.parametrize("fault", PUMP_FAULTS)
+@pytest.mark.parametrize("fault", get_args(PumpFault))
 def test_a_fault_alarms_within_a_minute_and_clears_after_repair(watch, fault):
     watch.plant.inject(fault)
     assert watch.run(60) == DEVIATION

@@ -8,7 +8,7 @@ from edge.core.messages import Command
 from edge.monitor.monitor import Monitor
 from edge.recordings.reader import read_recording
 from firmware_bridge.samples import Samples
-from hil.plant import VALVE_SENSORS, Cycle, Hold, Valve, ValveLine, Wander
+from hil.plant import VALVE_SENSORS, Constant, Cycle, Valve, ValveLine, Wander
 from tests.support.plant import Watch, shipped
 from tests.support.shared import shared
 
@@ -167,7 +167,7 @@ def test_switches_take_over_from_a_dead_position_transmitter():
 
 @pytest.mark.parametrize("percent", [0, 50, 100])
 def test_an_idle_valve_grows_less_certain_but_never_alarms(percent):
-    _, watch = watched(demand=Hold(percent), rate_hz=1)
+    _, watch = watched(demand=Constant(percent), rate_hz=1)
     watch.run(100)
     before = watch.belief("Health")["ok"]
     watch.run(2000)
@@ -270,7 +270,7 @@ def test_the_alarm_itself_names_a_frozen_transmitter_beside_a_live_flow(damadics
 @pytest.mark.parametrize("idle_s", [0, YEAR_S])
 @pytest.mark.parametrize("sensors", [("position",), ("open", "closed")])
 def test_a_valve_that_falls_open_unasked_is_named_stuck_open(sensors, idle_s):
-    valve, watch = watched(sensors, Hold(0), travel_s=0.1)
+    valve, watch = watched(sensors, Constant(0), travel_s=0.1)
     watch.run(60)
     resting = watch.plant.run(30)
     valve.inject("stuck_open")

@@ -4,7 +4,7 @@ import pytest
 from edge.core.errors import InputError
 from edge.core.messages import Command
 from firmware_bridge.samples import Samples
-from hil.plant import VALVE_SENSORS, Hold, Valve, ValveLine
+from hil.plant import VALVE_SENSORS, Constant, Valve, ValveLine
 from tests.support.plant import Watch, shipped
 
 SETTINGS = ["000", "110", "100", "101", "001", "111", "010", "011"]
@@ -60,7 +60,7 @@ def test_a_fault_that_the_commands_do_not_locate_is_reported_without_blaming_a_v
     valves, watch = watched()
     watch.run(ROUND_S)
     for valve, percent in zip(valves, (100, 0, 0), strict=True):
-        valve.demand = Hold(percent)
+        valve.demand = Constant(percent)
     valves[1].inject("stuck_open")
     assert watch.run(400) == ["unlocated_failure"]
 
