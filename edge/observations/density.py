@@ -114,4 +114,5 @@ def _log_tail(z: FloatArray, dof: float | None) -> FloatArray:
     at_z = _log_density(size, dof)
     ratios = np.exp(_log_density(size + reach * u / (1 - u), dof) - at_z)
     beyond = at_z[..., 0] + np.log((ratios * reach * _TAIL_WEIGHTS / (2 * (1 - u) ** 2)).sum(axis=-1))
-    return np.where(z >= 0, beyond, np.log1p(-np.exp(np.minimum(beyond, -0.5))))
+    tails: FloatArray = np.where(z >= 0, beyond, np.log1p(-np.exp(np.minimum(beyond, -0.5))))
+    return tails

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from edge.cli.main import main
 from edge.fleet import subscriptions
-from edge.fleet import watcher as watcher_module
+from edge.fleet import client as client_module
 from edge.fleet.client import FleetClient
 from edge.fleet.sites import Sites
 from edge.mqtt.settings import Credentials, MqttSettings
@@ -94,7 +94,7 @@ def test_every_alarm_arrives_from_a_broker_with_a_short_queue(tmp_path):
 def test_an_acknowledgement_is_confirmed_by_the_devices_state_alone(watcher, device, monkeypatch):
     [alarm] = watcher.snapshot().sites[0].alarms
     with monkeypatch.context() as patch:
-        patch.setattr(watcher_module, "CONFIRM_S", 0.3)
+        patch.setattr(client_module, "CONFIRM_S", 0.3)
         ignored = watcher.acknowledge(alarm)
     assert "did not confirm" in wait_until(lambda: ignored.failure)
 
@@ -167,7 +167,7 @@ def test_another_host_is_reached_by_tls_unless_told_otherwise(monkeypatch):
         asked.append((settings.tcp_port, credentials.tls and credentials.tls.check_hostname))
         raise OSError("not tried")
 
-    monkeypatch.setattr(watcher_module, "Connection", connect)
+    monkeypatch.setattr(client_module, "Connection", connect)
     for options in ([], ["--no-tls"]):
         CliRunner().invoke(main, ["watch", "--host", "broker.invalid", *options])
     assert (asked[0], asked[-1]) == ((8883, True), (1883, None))

@@ -5,7 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from edge.cli import sniff
+from edge.cli.devices import sniff
 from edge.recordings.reader import read_recording
 from firmware_bridge.codecs.encoders import encoder_for
 from firmware_bridge.samples import Samples
