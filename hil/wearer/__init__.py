@@ -2,6 +2,6 @@
 
 from hil.wearer.movement import Act, Activity, Direction, Fall
 from hil.wearer.person import Person
-from hil.wearer.sensors import CHANNELS, Span, Wearer
+from hil.wearer.sensors import CHANNELS, TimedAct, Wearer
 
-__all__ = ["CHANNELS", "Act", "Activity", "Direction", "Fall", "Person", "Span", "Wearer"]
+__all__ = ["CHANNELS", "Act", "Activity", "Direction", "Fall", "Person", "TimedAct", "Wearer"]

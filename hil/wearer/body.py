@@ -12,7 +12,7 @@ from firmware_bridge.samples import FloatArray
 KNOCK_LASTS_S = 0.6
 
 
-class Track:
+class Keyframes:
     """A quantity that eases from key to key. It is written first and read afterwards."""
 
     def __init__(self, value: float) -> None:
@@ -64,18 +64,18 @@ class Knock:
 
 @dataclass
 class Body:
-    feet: tuple[Track, Track] = field(default_factory=lambda: (Track(0.5), Track(0.5)))
+    feet: tuple[Keyframes, Keyframes] = field(default_factory=lambda: (Keyframes(0.5), Keyframes(0.5)))
     """Left and right load, in body weights."""
-    pitch: Track = field(default_factory=lambda: Track(0))
+    pitch: Keyframes = field(default_factory=lambda: Keyframes(0))
     """Degrees that the pelvis leans forward."""
-    roll: Track = field(default_factory=lambda: Track(0))
+    roll: Keyframes = field(default_factory=lambda: Keyframes(0))
     """Degrees that it then leans to the left."""
-    support_g: Track = field(default_factory=lambda: Track(1))
+    support_g: Keyframes = field(default_factory=lambda: Keyframes(1))
     """What holds the waist up: 1 at rest, 0 in free fall."""
-    surge_g: Track = field(default_factory=lambda: Track(0))
-    restlessness_g: Track = field(default_factory=lambda: Track(0.01))
+    surge_g: Keyframes = field(default_factory=lambda: Keyframes(0))
+    restlessness_g: Keyframes = field(default_factory=lambda: Keyframes(0.01))
     """The size of small movements in no particular direction."""
-    shod: Track = field(default_factory=lambda: Track(1))
-    worn: Track = field(default_factory=lambda: Track(1))
+    shod: Keyframes = field(default_factory=lambda: Keyframes(1))
+    worn: Keyframes = field(default_factory=lambda: Keyframes(1))
     """1 while the waist unit is on the body, 0 while it lies on a table."""
     knocks: list[Knock] = field(default_factory=list)

@@ -25,7 +25,7 @@ RESTLESS_KNOTS = 20_011
 
 
 @dataclass(frozen=True)
-class Span:
+class TimedAct:
     start_s: float
     end_s: float
     activity: Activity
@@ -48,11 +48,11 @@ class Wearer:
         rng = np.random.default_rng([seed, 1])
         self._restless = rng.normal(size=(3, RESTLESS_KNOTS + 1))
         mover = Mover(self.person, rng)
-        self.spans: list[Span] = []
+        self.spans: list[TimedAct] = []
         self.duration_s = 0.0
         for act in acts:
             mover.perform(act, self.duration_s)
-            self.spans.append(Span(self.duration_s, self.duration_s + act.seconds, act.activity))
+            self.spans.append(TimedAct(self.duration_s, self.duration_s + act.seconds, act.activity))
             self.duration_s += act.seconds
         self.falls = mover.falls
         self._body = mover.body
@@ -121,7 +121,7 @@ class Wearer:
         return wander
 
 
-def _battery_curve(spans: Sequence[Span], percent: float) -> tuple[list[float], list[float]]:
+def _battery_curve(spans: Sequence[TimedAct], percent: float) -> tuple[list[float], list[float]]:
     """The unit charges whenever it is off the body."""
     times, levels, charging = [0.0], [percent], False
     for span in spans:

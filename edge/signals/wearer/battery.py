@@ -8,8 +8,6 @@ import msgspec
 from edge.signals.base import Measured, SliceSignal
 from edge.signals.run import Feature, Window
 
-_POSSIBLE_PERCENT = (-10.0, 120.0)
-"""Gauges overshoot a little at either end."""
 _MOST_VOLTS = 15.0
 _NOT_PER_CENT = "which needs scaling to per cent"
 
@@ -23,6 +21,8 @@ class BatteryState(msgspec.Struct):
 class Battery(SliceSignal[BatteryState], frozen=True, tag="battery"):
     low_percent: float = 20.0
     recovered_percent: float = 25.0
+    possible_percent: tuple[float, float] = (-10.0, 120.0)
+    """Gauges overshoot a little at either end."""
     alarm: str = "low_battery"
 
     def channels(self) -> tuple[str, ...]:
@@ -38,7 +38,7 @@ class Battery(SliceSignal[BatteryState], frozen=True, tag="battery"):
         return BatteryState()
 
     def measure_slice(self, state: BatteryState, window: Window) -> Measured:
-        least, most = _POSSIBLE_PERCENT
+        least, most = self.possible_percent
         if readings := window.values("battery").tolist():
             state.reading = statistics.median(readings)
             if least <= state.reading <= most:

@@ -17,10 +17,6 @@ _FEATURES = {
     "heard": Feature(about="which sensors give evidence", states=_HEARD),
     "waist_trusted": Feature(about="whether the accelerometer moves with the wearer"),
 }
-_LOST_AFTER_S = 3.0
-_WAIST_DOUBTED_AFTER_S = 3.0
-_WAIST_FROZEN_AFTER_S = 5.0
-_WAIST_FAULTY_AFTER_S = 600.0
 
 
 class ProtectionState(msgspec.Struct):
@@ -43,6 +39,12 @@ class Protection(SliceSignal[ProtectionState], frozen=True, tag="protection"):
     inactivity_s: float = 12 * 3600.0
     shoes_off_s: float = 120.0
     waist_off_s: float = 3600.0
+    no_signal_s: float = 3.0
+    waist_ignored_s: float = 3.0
+    waist_faulty_s: float = 600.0
+    """How long the feet step while the waist keeps still, before it is ignored and before it is a fault."""
+    waist_frozen_s: float = 5.0
+    """An ignored waist is a fault sooner, after readings without any noise for this long."""
     inactivity_alarm: str = "inactivity"
 
     def inputs(self) -> tuple[str, ...]:
@@ -93,13 +95,13 @@ class Protection(SliceSignal[ProtectionState], frozen=True, tag="protection"):
     def _protection(self, state: ProtectionState, window: Window, is_heard: bool) -> str:
         if window.number(f"{self.feet}.calibrating") and not is_heard:
             return "calibrating"
-        has_feet = window.end_s - state.feet_s < _LOST_AFTER_S
-        has_waist = window.end_s - state.waist_s < _LOST_AFTER_S
+        has_feet = window.end_s - state.feet_s < self.no_signal_s
+        has_waist = window.end_s - state.waist_s < self.no_signal_s
         if not has_feet and not has_waist:
             return "no_signal"
-        shod = has_feet and state.empty_shoes_s < self.shoes_off_s
-        belted = has_waist and state.still_waist_s < self.waist_off_s
-        return "protected" if shod or belted or window.active else "not_worn"
+        shoes_worn = has_feet and state.empty_shoes_s < self.shoes_off_s
+        waist_worn = has_waist and state.still_waist_s < self.waist_off_s
+        return "protected" if shoes_worn or waist_worn or window.active else "not_worn"
 
     def _trusts_waist(
         self, state: ProtectionState, window: Window, motion: str, load: str | None, acts: bool
@@ -112,16 +114,14 @@ class Protection(SliceSignal[ProtectionState], frozen=True, tag="protection"):
             state.ignored_steps_s = 0.0
         elif acts and load in ("partial", "full"):
             state.ignored_steps_s += window.end_s - window.start_s
-        elif (
-            window.case(f"{self.feet}.interval") == "long" and state.ignored_steps_s < _WAIST_DOUBTED_AFTER_S
-        ):
+        elif window.case(f"{self.feet}.interval") == "long" and state.ignored_steps_s < self.waist_ignored_s:
             state.ignored_steps_s = 0.0
-        if state.ignored_steps_s < _WAIST_DOUBTED_AFTER_S:
+        if state.ignored_steps_s < self.waist_ignored_s:
             state.frozen_waist_s = 0.0
             return True
-        if state.frozen_waist_s < _WAIST_FROZEN_AFTER_S:
+        if state.frozen_waist_s < self.waist_frozen_s:
             varies = any(np.ptp(window.values(axis)) for axis in AXES)
             state.frozen_waist_s = 0.0 if varies else state.frozen_waist_s + window.end_s - window.start_s
-        if state.frozen_waist_s >= _WAIST_FROZEN_AFTER_S or state.ignored_steps_s >= _WAIST_FAULTY_AFTER_S:
+        if state.frozen_waist_s >= self.waist_frozen_s or state.ignored_steps_s >= self.waist_faulty_s:
             window.report("sensor_fault", "the accelerometer keeps still in walking: it is stuck or not worn")
         return False
