@@ -1,20 +1,19 @@
 """One `[[source]]` table of a config."""
 
-import math
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, TypeAlias
 
 import msgspec
 from msgspec import Meta
 
-from firmware_bridge.number_ranges import unit_numbers
+from firmware_bridge.modbus.registers import Register, unit_numbers
 
 MAX_CHANNELS = 4096
 TIME_COLUMN = "t"
 
 StreamFormat: TypeAlias = Literal["frames", "csv", "jsonl"]
 TimeUnit: TypeAlias = Literal["s", "ms", "us"]
-Table: TypeAlias = Literal["coil", "discrete", "holding", "input"]
 Seconds: TypeAlias = Annotated[float, Meta(ge=0.01, le=86_400)]
 
 _SERIAL_KEYS = ("port", "baud", "parity", "stop_bits")
@@ -25,36 +24,7 @@ _KEYS_OF_FORMAT = {
     "modbus": (*_SERIAL_KEYS, "units", "registers", "interval_s", "reply_timeout_s"),
     "drb": ("path", "interval_s"),
 }
-
-
-class Register(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """One value of a Modbus unit. The reading is `raw * scale + offset`."""
-
-    table: Table
-    address: Annotated[int, Meta(ge=0, le=0xFFFF)]
-    type: Literal["uint16", "int16", "uint32", "int32", "float32"] = "uint16"
-    word_order: Literal["big", "little"] = "big"
-    scale: float = 1.0
-    offset: float = 0.0
-    units: str | tuple[int, ...] = ()
-    """The units that have it, when not all of the source's do."""
-
-    def __post_init__(self) -> None:
-        if self.is_bit and self.type != "uint16":
-            raise ValueError(f'the table "{self.table}" holds single bits. Remove "type".')
-        if self.address + self.width > 0x10000:
-            raise ValueError(f"a {self.type} takes two registers, and 65535 is the last.")
-        if not (self.scale and math.isfinite(self.scale) and math.isfinite(self.offset)):
-            raise ValueError("scale and offset must be finite, and scale must not be 0.")
-
-    @property
-    def is_bit(self) -> bool:
-        return self.table in ("coil", "discrete")
-
-    @property
-    def width(self) -> int:
-        """How many addresses it takes."""
-        return 2 if self.type.endswith("32") else 1
+"""The first says where the source is."""
 
 
 class SourceSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -75,7 +45,7 @@ class SourceSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     path: str = ""
 
     def __post_init__(self) -> None:
-        location = "path" if self.format == "drb" else "port"
+        location = _KEYS_OF_FORMAT[self.format][0]
         if not getattr(self, location).strip() or "\0" in getattr(self, location):
             raise ValueError(f'the format "{self.format}" needs a "{location}".')
         self._refuse_keys_of_other_formats()
@@ -94,6 +64,11 @@ class SourceSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 f"{name}_{unit}" for name, entry in self.registers.items() for unit in self.units_with(entry)
             )
         return tuple(name for name in self.columns if name != TIME_COLUMN) if self.columns else None
+
+    @property
+    def gives_slices(self) -> bool:
+        """Whether each read is a slice of findings, even an empty one. Monitors then see no silence."""
+        return self.format == "drb"
 
     def units_with(self, register: Register) -> tuple[int, ...]:
         return unit_numbers(register.units or self.units)
@@ -130,3 +105,11 @@ class SourceSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 raise ValueError(f'no unit is named for the register "{name}". Add, say, units = "1-40".')
             if not 1 <= min(units) <= max(units) <= 247:
                 raise ValueError("units: Modbus units are numbered from 1 to 247.")
+
+
+class FindingsSettings(SourceSettings, frozen=True, kw_only=True):
+    """Those of a `drb` source, with the model whose states its file names."""
+
+    states: Mapping[str, Sequence[str]]
+    """By node."""
+    slice_s: float = 1.0

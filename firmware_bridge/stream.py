@@ -13,13 +13,13 @@ from firmware_bridge.codecs.rows import Decoder, Row, Splitter
 from firmware_bridge.samples import Samples
 from firmware_bridge.settings import StreamFormat, TimeUnit
 from firmware_bridge.timing.clock import Clock
-from firmware_bridge.timing.pace import Pace
+from firmware_bridge.timing.pace import PaceCheck
 
 COUNTERS = (
     *("bytes", "rows", "bad_records", "overlong", "bad_values", "missing_values"),
     *("lost_frames", "bad_times", "clock_resets", "clock_wraps"),
 )
-PATIENCE_S = 1.0
+MAX_NO_ROWS_S = 1.0
 """How long bytes may come without a row before that is a problem."""
 
 _TICKS_PER_S = {"s": 1.0, "ms": 1e3, "us": 1e6}
@@ -36,9 +36,9 @@ class Stream:
         self.counters = Counter(dict.fromkeys(COUNTERS, 0))
         self.problem: str | None = None
         self._clock = Clock(self.counters)
-        self._pace = Pace(timeout_s)
-        self._fruitless_since_s: float | None = None
-        self._complaint = ""
+        self._pace = PaceCheck(timeout_s)
+        self._no_rows_since_s: float | None = None
+        self._last_error = ""
         self._decode_as(wire_format, tuple(columns), t_unit)
 
     @property
@@ -58,24 +58,24 @@ class Stream:
                 rows += self._decoder.decode(record)
             except ValueError as error:
                 self.counters["bad_records"] += 1
-                self._complaint = f"{repr(record[:40])[1:]} was refused: {error}"
+                self._last_error = f"{repr(record[:40])[1:]} was refused: {error}"
         placed = self._clock.place(rows, monotonic_s)
         if placed:
-            self._fruitless_since_s, self._complaint = None, ""
+            self._no_rows_since_s, self._last_error = None, ""
             first_t, last_t = placed[0][0], placed[-1][0]
-            self.problem = self._pace.objection(first_t, last_t, self._clock.usual_step_s, monotonic_s)
+            self.problem = self._pace.problem(first_t, last_t, self._clock.usual_step_s, monotonic_s)
             if self.problem:
                 self.counters["bad_times"] += len(placed)
                 return []
         elif data:
-            self._note_fruitless(bool(rows), monotonic_s)
+            self._note_no_rows(bool(rows), monotonic_s)
         return [self._samples(list(run)) for _, run in groupby(placed, lambda pair: id(pair[1].channels))]
 
     def reconnect(self) -> None:
         """Call after a break in the link, so that the halves of two records are not read as one."""
         self._splitter.reconnect()
         self._decoder.reconnect()
-        self.problem, self._fruitless_since_s, self._complaint = None, None, ""
+        self.problem, self._no_rows_since_s, self._last_error = None, None, ""
 
     def _decode_as(self, wire_format: StreamFormat, columns: tuple[str, ...], t_unit: TimeUnit) -> None:
         self.format = wire_format
@@ -96,13 +96,13 @@ class Stream:
         self.counters["rows"] += len(placed)
         return Samples(np.array([t for t, _ in placed]), placed[0][1].channels, values)
 
-    def _note_fruitless(self, decoded: bool, monotonic_s: float) -> None:
-        if self._fruitless_since_s is None:
-            self._fruitless_since_s = monotonic_s
-        if monotonic_s - self._fruitless_since_s < PATIENCE_S:
+    def _note_no_rows(self, decoded: bool, monotonic_s: float) -> None:
+        if self._no_rows_since_s is None:
+            self._no_rows_since_s = monotonic_s
+        if monotonic_s - self._no_rows_since_s < MAX_NO_ROWS_S:
             return
         if decoded:
             self.problem = 'rows arrive, but their time "t" is missing or does not move forward.'
         else:
-            cause = f" ({self._complaint})" if self._complaint else ""
+            cause = f" ({self._last_error})" if self._last_error else ""
             self.problem = f'bytes arrive, but no "{self.format}" rows{cause}. Check format and baud.'

@@ -1,6 +1,5 @@
 """From `[[monitor]]` tables to each monitor's profile, and what it takes from each source."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,33 +8,32 @@ from typing import Any, Literal
 
 import msgspec
 
+from edge.config.findings import taking_findings
 from edge.core.documents import convert
 from edge.core.errors import InputError, suggest
 from edge.monitor.channels import ChannelRule
 from edge.monitor.timeline import Feed
 from edge.mqtt.topics import check_name
-from edge.profiles.loading import load_profile, profile_from_document
+from edge.profiles.loading import load_profile
 from edge.profiles.profile import Profile
-from firmware_bridge.number_ranges import unit_numbers
+from firmware_bridge.modbus.registers import unit_numbers
+from firmware_bridge.scaling import Scaling
 from firmware_bridge.settings import SourceSettings
 from firmware_bridge.sources import silence_limit_s
 
 MAX_MONITORS = 5000
 
 
-class ChannelTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class ChannelTable(Scaling, frozen=True):
     source: str | None = None
     column: str | None = None
     columns: tuple[str, ...] = ()
     combine: Literal["sum", "mean", "max", "min"] = "sum"
-    scale: float = 1.0
-    offset: float = 0.0
 
     def __post_init__(self) -> None:
         if self.column and self.columns:
             raise ValueError('give "column" or "columns", not both.')
-        if not (self.scale and math.isfinite(self.scale) and math.isfinite(self.offset)):
-            raise ValueError("scale and offset must be finite, and scale must not be 0.")
+        super().__post_init__()
 
 
 class MonitorTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -105,8 +103,7 @@ def plan_monitors(
             if len(plans) > MAX_MONITORS:
                 raise InputError(f"{config_path}: has more than {MAX_MONITORS} monitors. Split it.")
     users = Counter(feed.source for plan in plans for feed in plan.feeds)
-    # A .drb file gives a slice even when it is missing, so its monitors cannot tell that it is dead.
-    shared = {name for name, count in users.items() if count > 1 or sources[name].format == "drb"}
+    shared = {name for name, count in users.items() if count > 1 or sources[name].gives_slices}
     return tuple(
         replace(plan, feeds=tuple(replace(feed, shared=feed.source in shared) for feed in plan.feeds))
         for plan in plans
@@ -135,8 +132,8 @@ class _Planner:
         check_name(name, f"{self._config_path}: monitor")
         where = f'{self._config_path}: monitor "{name}"'
         main_sources = [self._defined(filled(source), where) for source in table.sources]
-        from_drb = any(self._sources[source].format == "drb" for source in main_sources)
-        profile = self._profile(table, from_drb, where)
+        takes_findings = any(self._sources[source].gives_slices for source in main_sources)
+        profile = self._profile(table, takes_findings, where)
 
         rules: dict[str, dict[str, ChannelRule]] = {source: {} for source in main_sources}
         for channel, entry in self._channel_tables(table, profile, where):
@@ -150,13 +147,11 @@ class _Planner:
             columns = tuple(map(filled, entry.columns or (entry.column or default,)))
             self._require_columns(source, columns, here)
             rules.setdefault(source, {})[channel] = ChannelRule(
-                columns, entry.scale, entry.offset, entry.combine
+                columns, entry.combine, scale=entry.scale, offset=entry.offset
             )
         if not rules:
             raise InputError(f'{where}: the key "source" is missing. {suggest("", self._sources)}')
-        if any(self._sources[source].format == "drb" for source in rules) and (
-            len(rules) > 1 or table.channels
-        ):
+        if any(self._sources[source].gives_slices for source in rules) and (len(rules) > 1 or table.channels):
             raise InputError(
                 f'{where}: a drb source gives findings, so it takes no "channels" or other source.'
             )
@@ -175,8 +170,8 @@ class _Planner:
             raise InputError(f'{where}: source "{source}" is not defined. {suggest(source, self._sources)}')
         return source
 
-    def _profile(self, table: MonitorTable, from_drb: bool, where: str) -> Profile:
-        key = (table.profile, repr(table.overrides), from_drb)
+    def _profile(self, table: MonitorTable, takes_findings: bool, where: str) -> Profile:
+        key = (table.profile, repr(table.overrides), takes_findings)
         if key not in self._profiles:
             try:
                 profile = load_profile(
@@ -184,7 +179,7 @@ class _Planner:
                 )
             except InputError as error:
                 raise InputError(f"{where}: {error}") from None
-            self._profiles[key] = _taking_findings(profile) if from_drb else profile
+            self._profiles[key] = taking_findings(profile) if takes_findings else profile
         return self._profiles[key]
 
     def _channel_tables(
@@ -233,17 +228,3 @@ class _Planner:
                     f"{where}: {lacking or 'one of its sources gives it no channel'}.{has} "
                     'Name the columns like the channels, or map them with "channels" or "column_pattern".'
                 )
-
-
-def _taking_findings(profile: Profile) -> Profile:
-    """A .drb file names states itself, of any node, so the profile's discretizers have nothing to do."""
-    nodes = profile.network.nodes
-    observations = {
-        name: {"kind": "state", "feature": name, "values": list(range(len(node.states)))}
-        for name, node in nodes.items()
-    }
-    channels = {name: {"stale_s": math.inf} for name in (*nodes, "in_service")}
-    return profile_from_document(
-        profile.document | {"signals": {}, "observations": observations, "channels": channels, "needs": []},
-        profile.path,
-    )

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from edge.alarms.system import SYSTEM, system_alarms
+from edge.config.findings import with_model
 from edge.config.monitors import MonitorPlan, MonitorTable, plan_monitors
 from edge.config.paths import ControlSettings, Paths, paths_in
 from edge.config.quiet_hours import QuietHours
@@ -66,7 +67,7 @@ class Config:
         return {member for name in names for member in self.groups.get(name, (name,))}
 
     def profiles_on(self, source: str) -> list[Profile]:
-        return [plan.profile for plan in self.monitors if any(feed.source == source for feed in plan.feeds)]
+        return _profiles_on(source, self.monitors)
 
 
 def load_config(path: Path) -> Config:
@@ -97,7 +98,7 @@ def config_from_document(document: dict[str, Any], path: Path) -> Config:
         paths_in(document, path),
         file.storage,
         file.mqtt,
-        file.source,
+        tuple(_for_monitors(source, monitors, path) for source in file.source),
         monitors,
         _groups(monitors, path),
         file.quiet_hours,
@@ -112,6 +113,17 @@ def _refuse_duplicates(names: Iterable[str], complaint: str) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(f'{complaint} "{name}". Give each its own.')
+
+
+def _for_monitors(source: SourceSettings, monitors: Iterable[MonitorPlan], path: Path) -> SourceSettings:
+    profiles = _profiles_on(source.name, monitors)
+    if not profiles:
+        raise InputError(f'{path}: no monitor uses source "{source.name}". Add one, or remove it.')
+    return with_model(source, profiles, str(path)) if source.gives_slices else source
+
+
+def _profiles_on(source: str, monitors: Iterable[MonitorPlan]) -> list[Profile]:
+    return [plan.profile for plan in monitors if any(feed.source == source for feed in plan.feeds)]
 
 
 def _groups(monitors: tuple[MonitorPlan, ...], path: Path) -> dict[str, tuple[str, ...]]:
@@ -139,13 +151,5 @@ def _check_references(config: Config) -> None:
         for name in names:
             if name not in known:
                 raise InputError(f'{config.path}: {table}: "{name}" is not defined. {suggest(name, known)}')
-    for source in config.sources:
-        models = {profile.network_fingerprint for profile in config.profiles_on(source.name)}
-        if not models:
-            raise InputError(f'{config.path}: no monitor uses source "{source.name}". Add one, or remove it.')
-        if source.format == "drb" and len(models) > 1:
-            raise InputError(
-                f'{config.path}: the monitors of drb source "{source.name}" must share one model.'
-            )
     if config.paths.database.is_dir() or config.paths.database == config.path.resolve():
         raise InputError(f'{config.path}: storage: path must name a file of its own, such as "monitor.db".')

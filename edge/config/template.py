@@ -7,8 +7,6 @@ import tomli_w
 from edge.core.text import one_line
 from edge.profiles.profile import Profile
 
-_MONITOR_NAMES = {"fall": "wearer", "valve": "valve1", "valve-network": "line", "process": "pump"}
-
 
 def config_text(profile: Profile, reference: str) -> str:
     """`reference` is how the config names the profile."""
@@ -16,8 +14,7 @@ def config_text(profile: Profile, reference: str) -> str:
     needed = profile.needs[0] if profile.needs else channels
     alarm, spec = next(iter(profile.alarms.items()))
     override = f"raise_above = {spec.raise_above}" if spec.node else f"raise_hold_s = {spec.raise_hold_s}"
-    # Our firmware has a node for wearers and one for a valve.
-    wire_format = 'format = "frames"' if reference in ("fall", "valve") else 'format = "csv"'
+    wire_format = f'format = "{profile.init.format}"'
     columns = json.dumps(["t", *needed], ensure_ascii=False)
     listing = "\n".join(
         _comment(f"  {name}: {profile.channels[name].about}".removesuffix(": ")) for name in channels
@@ -53,7 +50,7 @@ baud = 115200
 {listing}
 {_comment("It needs " + "; or ".join(", ".join(group) for group in profile.needs) + ".")}
 [[monitor]]
-name = "{_MONITOR_NAMES.get(reference, "main")}"
+name = "{profile.init.monitor}"
 source = "sensors"
 {tomli_w.dumps({"profile": reference})}\
 # channels.{_key(needed[0])} = {{ column = "adc0", scale = 1.0, offset = 0.0 }}

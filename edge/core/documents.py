@@ -1,10 +1,12 @@
 """Text and TOML files that people write, read into typed values with errors that say where."""
 
+import math
 import re
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
+import charset_normalizer
 import msgspec
 from msgspec import inspect
 
@@ -34,13 +36,29 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
+def decode(content: bytes, path: Path) -> str:
+    """Any file that people save: UTF-8, the Windows-1252 of older programs, or UTF-16 with its mark."""
+    # With one byte to judge the language by, it cannot take valid UTF-8 for anything else.
+    text = charset_normalizer.from_bytes(
+        content,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=["utf_8", "cp1252", "utf_16"],
+        preemptive_behaviour=False,
+    ).best()
+    if text is None:
+        raise InputError(f"{path}: is neither UTF-8 nor Windows-1252 text. Save it as UTF-8.")
+    return str(text)
+
+
+def with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 def read_text(path: Path) -> str:
-    content = read_bytes(path)
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8.") from None
+    """Every kind of line end becomes a newline."""
+    return with_newlines(decode(read_bytes(path), path))
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -10,9 +10,8 @@ from collections.abc import Iterator
 from edge.config.site import Config
 from edge.daemon.read_batching import ReadBatching
 from firmware_bridge.samples import Samples
-from firmware_bridge.serial_source import SerialSource
-from firmware_bridge.settings import SourceSettings
-from firmware_bridge.sources import Source, open_source
+from firmware_bridge.sources import open_source
+from firmware_bridge.sources.streaming import StreamSource
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +20,7 @@ WARNING_INTERVAL_S = 60.0
 
 class Inputs:
     def __init__(self, config: Config) -> None:
-        self.sources = {settings.name: _open(settings, config) for settings in config.sources}
+        self.sources = {settings.name: open_source(settings, config.folder) for settings in config.sources}
         self.rows: Counter[str] = Counter()
         self._batching = {
             name: ReadBatching(min(p.slice_s for p in config.profiles_on(name))) for name in self.sources
@@ -57,7 +56,7 @@ class Inputs:
             for samples in source.poll(now_s):
                 self.rows[name] += len(samples)
                 yield name, samples, now_s
-            if isinstance(source, SerialSource):
+            if isinstance(source, StreamSource):
                 size, batching = source.counters["bytes"] - bytes_before, self._batching[name]
                 self._paused_until_s[name] = batching.after_reading(size, source.has_device_time, now_s)
 
@@ -74,9 +73,3 @@ class Inputs:
     def close(self) -> None:
         for source in self.sources.values():
             source.close()
-
-
-def _open(settings: SourceSettings, config: Config) -> Source:
-    profile = config.profiles_on(settings.name)[0]
-    states = {name: node.states for name, node in profile.network.nodes.items()}
-    return open_source(settings, config.folder, states, profile.slice_s)

@@ -47,7 +47,7 @@ class Site:
                 self._listeners[feed.source].append(monitor)
         shared = [source for source in config.sources if source.name in config.shared_sources]
         self._timeouts_s = {s.name: max(MIN_SOURCE_TIMEOUT_S, silence_limit_s(s)) for s in shared}
-        self._silent_when_empty = {source.name for source in shared if source.format != "drb"}
+        self._silent_when_empty = {source.name for source in shared if not source.gives_slices}
         self._started_monotonic_s = math.inf
         self._failures: dict[str, tuple[str, float]] = {}
 

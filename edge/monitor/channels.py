@@ -1,13 +1,13 @@
 """From a source's columns to a profile's channels."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from edge.core.arrays import FloatArray
 from firmware_bridge.samples import Samples
+from firmware_bridge.scaling import Scaling
 
 # A sum with a part missing would pass for a light load, so any missing column means no reading.
 _COMBINE: Mapping[str, Callable[..., FloatArray]] = {
@@ -18,13 +18,10 @@ _COMBINE: Mapping[str, Callable[..., FloatArray]] = {
 }
 
 
-@dataclass(frozen=True)
-class ChannelRule:
-    """channel = combine(columns) * scale + offset"""
+class ChannelRule(Scaling, frozen=True):
+    """The columns are combined, and then scaled."""
 
     columns: tuple[str, ...]
-    scale: float = 1.0
-    offset: float = 0.0
     combine: Literal["sum", "mean", "max", "min"] = "sum"
 
 
@@ -42,7 +39,7 @@ class ChannelMap:
         for index, rule, positions in self._computed:
             with np.errstate(all="ignore"):
                 combined = _COMBINE[rule.combine](samples.values[:, positions], axis=1)
-                values[:, index] = combined * rule.scale + rule.offset
+                values[:, index] = rule.scaled(combined)
         return Samples(samples.t, self.channels, values)
 
     def _locate(self, columns: tuple[str, ...]) -> None:
@@ -58,7 +55,7 @@ class ChannelMap:
         self._computed = [
             (index, rule, positions)
             for index, (_, rule, positions) in enumerate(found)
-            if (len(positions), rule.scale, rule.offset) != (1, 1.0, 0.0)
+            if len(positions) > 1 or not rule.is_identity
         ]
 
 

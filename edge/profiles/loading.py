@@ -20,7 +20,7 @@ from edge.observations.base import Observation
 from edge.observations.observer import Observer
 from edge.profiles import migration, signal_tables
 from edge.profiles.channels import IN_SERVICE, ChannelSpec
-from edge.profiles.profile import ForecastSpec, Profile
+from edge.profiles.profile import ForecastSpec, InitSpec, Profile
 from edge.profiles.status import load_status
 from edge.signals.base import Signal
 from edge.signals.generic.levels import Hold
@@ -48,6 +48,7 @@ class _ProfileFile(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     alarms: _Tables = {}
     forecasts: _Tables = {}
     labels: dict[str, Any] = {}
+    init: InitSpec = InitSpec()
 
 
 def profile_path(name_or_path: str | Path, folder: Path = Path()) -> Path:
@@ -163,6 +164,7 @@ def profile_from_document(document: dict[str, Any], path: Path, packages: Collec
         status=load_status(file.status, network, where),
         network_fingerprint=_network_fingerprint(file.slice_s, network, observations),
         signal_fingerprints=signal_tables.signal_fingerprints(signals, file.slice_s),
+        init=file.init,
         migrated=is_old,
         packages=tuple(packages),
     )

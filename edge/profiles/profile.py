@@ -26,6 +26,13 @@ class ForecastSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     about: str = ""
 
 
+class InitSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What `edgemon init` writes into a first config."""
+
+    monitor: str = "main"
+    format: str = "csv"
+
+
 @dataclass(frozen=True, eq=False)
 class Profile:
     name: str
@@ -54,6 +61,7 @@ class Profile:
     """Changes with anything that gives a saved belief its meaning; not with thresholds."""
     signal_fingerprints: Mapping[str, str]
     """The same for each signal's saved state."""
+    init: InitSpec
     migrated: bool
     """Whether the file is of release 0.1.0."""
     packages: tuple[str, ...]

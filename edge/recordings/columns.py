@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from edge.core.errors import InputError, suggest
+from edge.core.gravity import STANDARD_GRAVITY
 from edge.recordings.cells import fold
-from edge.recordings.sheets import Layout
+from edge.recordings.sheets import SheetLayout
+from firmware_bridge.scaling import Scaling
 
 TIME = "t"
 TIME_TITLES = (TIME, "time", "seconds", "timestamp", "datetime")
-STANDARD_GRAVITY = 9.80665
 
 _FACTORS = {
     "s": dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0)
@@ -27,19 +28,16 @@ _WITH_UNIT = re.compile(rf"(.+?)(?:\s*[(\[](.*)[)\]]|[\s_/]+({_KNOWN_UNITS}|%))"
 
 @dataclass(frozen=True)
 class Columns:
-    """The user's word on a recording, by channel; `t` counts as one. A reading is cell × scale + offset."""
+    """The user's word on a recording, by channel; `t` counts as one."""
 
     names: Mapping[str, str] = field(default_factory=dict)
     scales: Mapping[str, float] = field(default_factory=dict)
     offsets: Mapping[str, float] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(Scaling, frozen=True):
     channel: str
     position: int
-    scale: float
-    offset: float
     has_known_unit: bool
     """The header or the user has said what it is."""
 
@@ -57,7 +55,7 @@ def spellings(title: str) -> set[str]:
 
 
 def locate(
-    layout: Layout, channel: str, columns: Columns, needed_unit: str, unit_row: Sequence[str]
+    layout: SheetLayout, channel: str, columns: Columns, needed_unit: str, unit_row: Sequence[str]
 ) -> Column | None:
     """A scale from the user replaces the conversion that a unit in the header would cause."""
     position = _position(layout, channel, columns)
@@ -66,10 +64,12 @@ def locate(
     unit = split_unit(layout.header[position])[1] or (unit_row[position].strip("()[]") if unit_row else "")
     stated = _FACTORS.get(needed_unit, {}).get(fold(unit))
     scale = columns.scales.get(channel, stated)
-    return Column(channel, position, scale or 1.0, columns.offsets.get(channel, 0.0), scale is not None)
+    return Column(
+        channel, position, scale is not None, scale=scale or 1.0, offset=columns.offsets.get(channel, 0.0)
+    )
 
 
-def _position(layout: Layout, channel: str, columns: Columns) -> int | None:
+def _position(layout: SheetLayout, channel: str, columns: Columns) -> int | None:
     if channel in columns.names:
         return _mapped(layout, columns.names[channel])
     taken = {_mapped(layout, name) for name in columns.names.values()}
@@ -79,12 +79,12 @@ def _position(layout: Layout, channel: str, columns: Columns) -> int | None:
     return None
 
 
-def _mapped(layout: Layout, name: str) -> int:
+def _mapped(layout: SheetLayout, name: str) -> int:
     alike = _alike(layout, name)
     return alike[0] if len(alike) == 1 else layout.require(name)
 
 
-def _alike(layout: Layout, name: str) -> list[int]:
+def _alike(layout: SheetLayout, name: str) -> list[int]:
     return [position for position, title in enumerate(layout.header) if fold(name) in spellings(title)]
 
 

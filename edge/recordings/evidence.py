@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"[-+−]?[\d.,][-+\d\s.,'eE]*")
 
 
 @dataclass(frozen=True)
-class _Columns:
+class _EvidenceColumns:
     slice: int | None
     states: Mapping[str, int]
     likelihoods: Mapping[str, list[int]]
@@ -29,7 +29,7 @@ def read_evidence(path: Path, nodes: Mapping[str, Node]) -> dict[int, Evidence]:
     titles = [*nodes, *(f"{name}={state}" for name, node in nodes.items() for state in node.states)]
     sheet = read_sheet(path, ["slice", *titles], keep_blank=True)
     columns = _find_columns(sheet, nodes, titles)
-    lines = read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = read_text(path).split("\n")
     slices: dict[int, Evidence] = {}
     for row in sheet.rows:
         number = len(slices) + 1
@@ -45,7 +45,7 @@ def read_evidence(path: Path, nodes: Mapping[str, Node]) -> dict[int, Evidence]:
     return slices
 
 
-def _find_columns(sheet: Sheet, nodes: Mapping[str, Node], titles: list[str]) -> _Columns:
+def _find_columns(sheet: Sheet, nodes: Mapping[str, Node], titles: list[str]) -> _EvidenceColumns:
     where, exact = f"{sheet.path}: line {sheet.header_line}", {"slice", *titles}
     found: dict[str, int] = {}
     for column, typed in enumerate(sheet.header):
@@ -69,7 +69,7 @@ def _find_columns(sheet: Sheet, nodes: Mapping[str, Node], titles: list[str]) ->
                 )
             likelihoods[name] = [found[title] for title in own]
     states = {name: found[name] for name in nodes if name in found}
-    return _Columns(None if "slice" in nodes else found.get("slice"), states, likelihoods)
+    return _EvidenceColumns(None if "slice" in nodes else found.get("slice"), states, likelihoods)
 
 
 def _slice_number(sheet: Sheet, row: SheetRow, column: int) -> int:
@@ -82,7 +82,7 @@ def _slice_number(sheet: Sheet, row: SheetRow, column: int) -> int:
     return int(number)
 
 
-def _evidence(sheet: Sheet, row: SheetRow, columns: _Columns, nodes: Mapping[str, Node]) -> Evidence:
+def _evidence(sheet: Sheet, row: SheetRow, columns: _EvidenceColumns, nodes: Mapping[str, Node]) -> Evidence:
     evidence: dict[str, Finding] = {}
     for name, column in columns.states.items():
         node, text = nodes[name], row.cells[column]

@@ -5,46 +5,43 @@ import lzma
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, TextIO
+from typing import BinaryIO, Literal, cast
 
+from edge.core.documents import decode, with_newlines
 from edge.core.errors import InputError
 
-BLOCK_CHARACTERS = 2**18
-MAX_LINE_CHARACTERS = 2**20
+BLOCK_BYTES = 2**18
+MAX_LINE_BYTES = 2**20
+_MAX_NOTE_BYTES = 2**14
 
 
-def open_text(path: Path, mode: Literal["rt", "wt", "xt"]) -> TextIO:
-    encoding = "utf-8-sig" if mode == "rt" else "utf-8"
+def open_binary(path: Path, mode: Literal["rb", "wb", "xb"]) -> BinaryIO:
     match path.suffix.lower():
         case ".gz":
-            return gzip.open(path, mode, compresslevel=6, encoding=encoding)
+            return cast(BinaryIO, gzip.open(path, mode, compresslevel=6))
         case ".xz":
-            if mode == "rt":
-                return lzma.open(path, mode, encoding=encoding)
             # The default preset takes 94 MiB to compress, which a small device cannot spare.
-            return lzma.open(path, mode, preset=1, encoding=encoding)
+            return cast(BinaryIO, lzma.LZMAFile(path, mode, preset=None if mode == "rb" else 1))
         case _:
-            return path.open(mode, encoding=encoding)
+            return path.open(mode)
 
 
 def read_blocks(path: Path) -> Iterator[str]:
     """The file's text in runs of whole lines. Only the last may lack its line end."""
     try:
-        with open_text(path, "rt") as file:
-            while block := file.read(BLOCK_CHARACTERS):
-                rest = file.readline(MAX_LINE_CHARACTERS)
-                while (block + rest).count('"') % 2 and len(rest) < MAX_LINE_CHARACTERS // 64:
-                    # The block would end inside a quoted note of several lines.
-                    if not (line := file.readline(MAX_LINE_CHARACTERS)):
-                        break
-                    rest += line
-                if len(rest) >= MAX_LINE_CHARACTERS:
+        with open_binary(path, "rb") as file:
+            rest = b""
+            while more := file.read(BLOCK_BYTES):
+                if b"\0" in more[:4]:
+                    raise InputError(f"{path}: is not UTF-8 text. Save it as CSV, in UTF-8.")
+                end = _end_of_rows(content := rest + more)
+                if len(rest := content[end:]) >= MAX_LINE_BYTES:
                     raise InputError(f"{path}: has a line longer than the limit of 1 MiB. Is it a CSV file?")
-                yield block + rest
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path}: is not UTF-8 text. Save it as CSV in UTF-8. If it is compressed, add .gz or .xz."
-        ) from None
+                if end and len(more) == BLOCK_BYTES:
+                    yield with_newlines(decode(content[:end], path))
+                else:
+                    rest = content
+            yield with_newlines(decode(rest, path))
     except EOFError:
         raise InputError(
             f"{path}: was cut off while being written. Unpack what there is with zcat or xzcat, and use that."
@@ -53,3 +50,14 @@ def read_blocks(path: Path) -> Iterator[str]:
         raise InputError(f"{path}: is damaged, or is not compressed as its suffix says.") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+
+
+def _end_of_rows(content: bytes) -> int:
+    """After the last line end that is neither half of a CRLF nor inside a quoted note."""
+    end = (content.rfind(b"\n") + 1) or (content.rfind(b"\r", 0, -1) + 1)
+    earlier = end
+    odd = b'"' in content and content.count(b'"', 0, end) % 2
+    while odd and end - earlier < _MAX_NOTE_BYTES and earlier:
+        start = content.rfind(b"\n", 0, earlier - 1) + 1
+        odd, earlier = not content.count(b'"', start, earlier) % 2, start
+    return end if odd else earlier

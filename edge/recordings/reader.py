@@ -1,8 +1,4 @@
-"""A recording as chunks of samples, in flat memory.
-
-Blocks of plain numbers go through numpy's parser. Any other block is read cell by cell, which gives the same
-values for what both accept, and alone words the errors.
-"""
+"""A recording as chunks of samples, in flat memory."""
 
 import logging
 import math
@@ -14,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.core.arrays import FloatArray
 from edge.core.errors import InputError, suggest
+from edge.recordings.blocks import CellColumns, cut_numbers, cut_text
 from edge.recordings.cells import NumberStyle, Timestamps, fold, is_missing
 from edge.recordings.columns import TIME, TIME_TITLES, Column, Columns, locate, spellings
 from edge.recordings.files import read_blocks
@@ -76,7 +72,7 @@ class Recording:
         self.knows_time_unit = self._has_timestamps or time.has_known_unit
         numbers = [self._style.in_column(row.cells[c.position] for row in head).number for c in self._columns]
         self._parsers: list[Callable[[str], float]] = [
-            Timestamps().seconds if self._has_timestamps else partial(_seconds, numbers[0]),
+            Timestamps().seconds if self._has_timestamps else numbers[0],
             *(
                 partial(_state_index, states[channel]) if channel in states else number
                 for channel, number in zip(self.channels, numbers[1:], strict=True)
@@ -87,13 +83,11 @@ class Recording:
     def __iter__(self) -> Iterator[Samples]:
         line, latest_s = self._first_line, -math.inf
         for block in self._blocks:
-            table = self._read_plain(block)
-            if table is None or not (np.diff(table[:, 0], prepend=latest_s) >= 0).all():
-                table = self._read_cells(block, line, latest_s)
+            if (cells := self._cut(block, line)).lines:
+                samples = self._samples(cells, latest_s)
+                latest_s = samples.t[-1]
+                yield samples
             line += block.count("\n")
-            if len(table):
-                latest_s = table[-1, 0]
-                yield self._samples(table)
         if latest_s == -math.inf:
             raise InputError(f"{self.layout.path}: has no rows beneath its header.")
 
@@ -131,85 +125,51 @@ class Recording:
             and all(is_missing(row.cells[position]) or style.is_number(row.cells[position]) for row in head)
         ]
 
-    def _read_plain(self, block: str) -> FloatArray | None:
-        delimiter, width = self.layout.delimiter, len(self.layout.header)
-        if '"' in block and block.count('"') == 2 * width * block.count("\n"):
-            block = block.replace('"', "")
-        if not self._all_numbers or not block.endswith("\n"):
-            return None
-        if block.isspace() or '"' in block or "#" in block:
-            return None
-        if "," in self._style.decimal_marks:
-            if "." in block or delimiter == ",":
-                return None
-            block = block.replace(",", ".")
-        if " " in block or "N" in block:  # Looking for one character is many times faster than for two.
-            block = block.replace(f"{delimiter} ", delimiter).replace(f"{delimiter}NA", f"{delimiter}nan")
-        gap, filled = delimiter * 2, f"{delimiter}nan{delimiter}"
-        block = block.replace(gap, filled).replace(gap, filled).replace(f"{delimiter}\n", f"{delimiter}nan\n")
-        positions = [column.position for column in self._columns]
-        try:
-            table = np.loadtxt(
-                block.split("\n"), delimiter=delimiter, usecols=positions, comments=None, ndmin=2
-            )
-        except ValueError:
-            return None
-        is_rectangular = block.count(delimiter) == len(table) * (width - 1)
-        return table if is_rectangular and np.isfinite(table[:, 0]).all() else None
-
-    def _read_cells(self, block: str, first_line: int, latest_s: float) -> FloatArray:
+    def _cut(self, block: str, first_line: int) -> CellColumns:
+        if self._all_numbers and (cells := cut_numbers(self.layout, block, first_line, self._style)):
+            return cells
         *lines, unended = block.split("\n")
-        rows = self.layout.split((f"{line}\n" for line in [*lines, unended]), first_line)
-        table = []
-        for row in rows:
-            if row.line == first_line + len(lines) and self._is_cut_off(unended):
-                log.warning("%s is cut off, and was left out.", self.layout.where(row))
-                break
-            table.append(self._read_row(row, latest_s))
-            latest_s = table[-1][0]
-        return np.array(table, dtype=np.float64).reshape(-1, len(self._columns))
+        rows = list(self.layout.split((f"{line}\n" for line in [*lines, unended]), first_line))
+        if rows and rows[-1].line == first_line + len(lines) and self._is_cut_off(unended):
+            log.warning("%s is cut off, and was left out.", self.layout.where(rows.pop()))
+        return cut_text(self.layout, rows)
 
     def _is_cut_off(self, line: str) -> bool:
         """A recorder that loses power leaves part of a line. A whole one that lacks its end is kept."""
         is_short = line.count(self.layout.delimiter) < len(self.layout.header) - 1
         return is_short or bool(re.search(r"(-|\d[eE]\+?)$", line))
 
-    def _read_row(self, row: SheetRow, latest_s: float) -> list[float]:
-        values = [
-            self.layout.parse(row, column.position, parser)
-            for column, parser in zip(self._columns, self._parsers, strict=True)
-        ]
-        if values[0] < latest_s:
-            time = row.cells[self._columns[0].position]
+    def _samples(self, cells: CellColumns, latest_s: float) -> Samples:
+        time = self._columns[0]
+        t = cells.values(time.position, self._parsers[0])
+        for row in np.flatnonzero(~np.isfinite(t))[:1].tolist():
+            text = cells.text(row, time.position).replace("nan", "")
+            reason = "is no time. Give the row its time, or remove it"
+            raise self.layout.refusal(cells.lines[row], time.position, text, reason)
+        if not self._has_timestamps:
+            # Dividing by 1000 gives the very number that the text in seconds would; times 0.001 does not.
+            t = t / (1 / time.scale) + time.offset
+        for row in np.flatnonzero(np.diff(t, prepend=latest_s) < 0)[:1].tolist():
             raise InputError(
-                f'{self.layout.where(row)}: time runs backwards, to "{time}". '
+                f"{self.layout.path}: line {cells.lines[row]}: time runs backwards, "
+                f'to "{cells.text(row, time.position)}". '
                 "Sort the rows by time or, if the clock was reset or changed here, split the file."
             )
-        return values
-
-    def _samples(self, table: FloatArray) -> Samples:
-        for index, column in enumerate(self._columns):
-            if (column.scale, column.offset) != (1, 0) and (index or not self._has_timestamps):
-                # Dividing by 1000 gives the very number that the text in seconds would; times 0.001 does not.
-                table[:, index] = table[:, index] / (1 / column.scale) + column.offset
-        t = np.ascontiguousarray(table[:, 0])
+        values = np.empty((len(t), len(self.channels)))
+        for index, (column, parser) in enumerate(zip(self._columns[1:], self._parsers[1:], strict=True)):
+            readings = cells.values(column.position, parser)
+            values[:, index] = readings if column.is_identity else column.scaled(readings)
         if (extreme_s := max(-t[0], t[-1])) > MAX_TIME_S:
             raise InputError(
                 f"{self.layout.path}: a time of {extreme_s:.0f} cannot be in seconds. "
                 "For milliseconds, use --scale t=0.001."
             )
-        return Samples(t, self.channels, table[:, 1:])
+        return Samples(t, self.channels, values)
 
 
 def _is_unit_row(row: SheetRow) -> bool:
     """Loggers often write `s, g, g, g` beneath the names."""
     return not any(cell[:1].isdigit() or cell[1:2].isdigit() for cell in row.cells)
-
-
-def _seconds(number: Callable[[str], float], cell: str) -> float:
-    if not math.isfinite(seconds := number(cell)):
-        raise ValueError("is no time. Give the row its time, or remove it")
-    return seconds
 
 
 def _state_index(states: Sequence[str], cell: str) -> float:

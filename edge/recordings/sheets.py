@@ -12,7 +12,7 @@ from edge.core.documents import read_text
 from edge.core.errors import InputError, suggest
 from edge.recordings.cells import NumberStyle, fold, is_missing, plain_cell, safe_cell
 
-__all__ = ["Layout", "Sheet", "SheetRow", "find_layout", "fold", "is_missing", "read_sheet", "safe_cell"]
+__all__ = ["Sheet", "SheetLayout", "SheetRow", "find_layout", "fold", "is_missing", "read_sheet", "safe_cell"]
 
 DELIMITERS = ",;\t|"
 HEAD_LINES = 200
@@ -25,7 +25,7 @@ class SheetRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class SheetLayout:
     """What the top of a file says about the rest."""
 
     path: Path
@@ -65,9 +65,12 @@ class Layout:
         try:
             return parser(row.cells[column])
         except ValueError as error:
-            raise InputError(
-                f'{self.where(row)}, column "{self.header[column]}": "{row.cells[column][:60]}" {error}.'
-            ) from None
+            raise self.refusal(row.line, column, row.cells[column], error) from None
+
+    def refusal(self, line: int, column: int, cell: str, reason: object) -> InputError:
+        return InputError(
+            f'{self.path}: line {line}, column "{self.header[column]}": "{cell[:60]}" {reason}.'
+        )
 
     def split(self, lines: Iterable[str], first_line: int, keep_blank: bool = False) -> Iterator[SheetRow]:
         """Rows as wide as the header, without comments and repeats of the header."""
@@ -100,7 +103,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Sheet(Layout):
+class Sheet(SheetLayout):
     rows: tuple[SheetRow, ...]
     style: NumberStyle
 
@@ -111,7 +114,7 @@ class Sheet(Layout):
 
 def read_sheet(path: Path, expected: Collection[str] = (), keep_blank: bool = False) -> Sheet:
     """Read a whole table. The `expected` column names tell its header from the titles above."""
-    lines = io.StringIO(read_text(path).rstrip("\r\n"), newline=None).readlines()
+    lines = io.StringIO(read_text(path).rstrip("\n")).readlines()
     names = {fold(name) for name in expected}
     layout = find_layout(path, lines, lambda title: fold(title) in names)
     rows = tuple(layout.split(lines[layout.header_line :], layout.header_line + 1, keep_blank))
@@ -119,7 +122,7 @@ def read_sheet(path: Path, expected: Collection[str] = (), keep_blank: bool = Fa
     return Sheet(path, layout.delimiter, layout.header, layout.header_line, rows, style)
 
 
-def find_layout(path: Path, lines: Iterable[str], is_expected: Callable[[str], bool]) -> Layout:
+def find_layout(path: Path, lines: Iterable[str], is_expected: Callable[[str], bool]) -> SheetLayout:
     """Take the delimiter and line that show the most expected names, and then the fullest table."""
     head = list(islice(lines, HEAD_LINES))
     if any("\0" in line for line in head):
@@ -140,7 +143,7 @@ def find_layout(path: Path, lines: Iterable[str], is_expected: Callable[[str], b
             if known or row is first_full or row is rows[0]:
                 fits = usual_width <= len(header)
                 rank = (known, fits, row is first_full, min(usual_width, len(header)), -row.line)
-                candidates.append((rank, Layout(path, delimiter, header, row.line)))
+                candidates.append((rank, SheetLayout(path, delimiter, header, row.line)))
     if not candidates:
         raise InputError(f"{path}: is empty. It needs a header that names the columns, and rows beneath.")
     return max(candidates, key=lambda candidate: candidate[0])[1]

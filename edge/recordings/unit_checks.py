@@ -7,8 +7,8 @@ import numpy as np
 
 from edge.core.arrays import FloatArray
 from edge.core.errors import InputError
+from edge.core.gravity import STANDARD_GRAVITY, looks_like_m_s2
 from edge.profiles.profile import Profile
-from edge.recordings.columns import STANDARD_GRAVITY
 from firmware_bridge.samples import Samples
 
 _LEAST_ROWS = 10
@@ -73,7 +73,7 @@ def in_g(chunks: Iterable[Samples], axes: Sequence[str], path: Path) -> Iterator
             option = f"--scale {','.join(axes)}"
             advice = (
                 f"That looks like m/s²: use {option}=1/{STANDARD_GRAVITY}."
-                if 0.8 < usual / STANDARD_GRAVITY < 1.4
+                if looks_like_m_s2(usual)
                 else f"For raw counts, use {option}=1/N, where N is the counts per g (perhaps {usual:.0f}), "
                 "and --offset if no acceleration does not read 0."
             )

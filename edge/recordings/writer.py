@@ -1,6 +1,7 @@
 """Samples to a recording that reads back exactly."""
 
 import csv
+import io
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
@@ -11,13 +12,13 @@ import numpy as np
 from edge.core.errors import InputError
 from edge.recordings.cells import safe_cell
 from edge.recordings.columns import TIME
-from edge.recordings.files import open_text
+from edge.recordings.files import open_binary
 from firmware_bridge.samples import Samples
 
 
 def create_text(path: Path, overwrite: bool = False) -> TextIO:
     try:
-        return open_text(path, "wt" if overwrite else "xt")
+        return io.TextIOWrapper(open_binary(path, "wb" if overwrite else "xb"), encoding="utf-8")
     except FileExistsError:
         raise InputError(f"{path}: exists already. Choose another name, or remove it first.") from None
 

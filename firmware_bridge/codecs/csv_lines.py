@@ -46,7 +46,7 @@ class CsvDecoder:
                 return []
             values = [self._reading(cell.strip(b' \t"')) for cell in cells]
         if self._headers:
-            self._weigh_headers(cells)
+            self._choose_header(cells)
         if len(cells) != len(self._columns):
             if not self._columns:
                 raise ValueError("no header line has named the columns, so set them with `columns`")
@@ -65,7 +65,7 @@ class CsvDecoder:
         if (channels := tuple(name for name in columns if name != TIME_COLUMN)) != self._channels:
             self._channels = channels
 
-    def _weigh_headers(self, cells: list[bytes]) -> None:
+    def _choose_header(self, cells: list[bytes]) -> None:
         """A log message or a damaged header must not rename columns that are working."""
         header = next((header for header in reversed(self._headers) if _fits(cells, header)), None)
         fits_already = _fits(cells, self._columns)

@@ -15,6 +15,7 @@ import numpy as np
 
 from firmware_bridge.codecs.rows import Row
 from firmware_bridge.samples import Samples
+from firmware_bridge.scaling import Scaling
 from firmware_bridge.settings import MAX_CHANNELS, TIME_COLUMN
 
 END, ESCAPE = b"\xc0", b"\xdb"
@@ -31,17 +32,12 @@ _CHANNEL_HEAD = struct.Struct("<ffB")  # scale, offset, length of the name
 _SAMPLE_HEAD = struct.Struct("<cHHI")  # kind, layout, sequence number, milliseconds
 
 
-@dataclass(frozen=True)
-class Channel:
-    """Its reading is `raw * scale + offset`."""
-
+class Channel(Scaling, frozen=True):
     name: str
-    scale: float = 1.0
-    offset: float = 0.0
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _Hello:
     number: int
     names: tuple[str, ...]
     channels: tuple[Channel, ...]
@@ -54,7 +50,7 @@ class FrameDecoder:
 
     def __init__(self, counters: Counter[str]) -> None:
         self._counters = counters
-        self._layout: _Layout | None = None
+        self._layout: _Hello | None = None
         self._awaiting_hello: deque[bytes] = deque(maxlen=MAX_FRAMES_AWAITING_HELLO)
         self._previous: tuple[int, int] | None = None
 
@@ -104,7 +100,7 @@ class FrameDecoder:
             self._counters["lost_frames"] += (sequence - self._previous[0] - 1) % 2**16
         self._previous = sequence, device_ms
         values = [
-            math.nan if raw == layout.missing else raw * channel.scale + channel.offset
+            math.nan if raw == layout.missing else channel.scaled(raw)
             for raw, channel in zip(raws, layout.channels, strict=True)
         ]
         return [Row(device_ms / 1000, layout.names, values)]
@@ -154,7 +150,7 @@ def _framed(body: bytes) -> bytes:
     return END + frame.replace(ESCAPE, ESCAPED_ESCAPE).replace(END, ESCAPED_END) + END
 
 
-def _read_hello(body: bytes, crc: int) -> _Layout:
+def _read_hello(body: bytes, crc: int) -> _Hello:
     _, version, value_type = _HELLO_HEAD.unpack_from(body)
     if version != VERSION or value_type not in b"hf":
         raise ValueError(
@@ -167,10 +163,10 @@ def _read_hello(body: bytes, crc: int) -> _Layout:
         position += _CHANNEL_HEAD.size + length
         name = body[position - length : position].decode()
         # Seven digits are what a float32 holds: a scale of 0.1 gives 12.3, not 12.30000018.
-        channels.append(Channel(name, float(f"{scale:.7g}"), float(f"{offset:.7g}")))
+        channels.append(Channel(name, scale=float(f"{scale:.7g}"), offset=float(f"{offset:.7g}")))
     names = tuple(channel.name for channel in channels)
     usable = {name for name in names if name and name.isprintable() and name != TIME_COLUMN}
     if position != len(body) or not 0 < len(usable) == len(names) <= MAX_CHANNELS:
         raise ValueError(f"its hello does not give 1 to {MAX_CHANNELS} distinct channel names")
     values = struct.Struct(f"<{len(names)}{value_type.decode()}")
-    return _Layout(crc, names, tuple(channels), values, MISSING if value_type == b"h" else None)
+    return _Hello(crc, names, tuple(channels), values, MISSING if value_type == b"h" else None)

@@ -4,7 +4,7 @@ A reply does not say which address it is for, so a late one can pass for the ans
 request. These rules keep that from giving one register another's value:
 
 - A reply must match the request in unit, function and length.
-- After a time-out the bus is drained and the unit rests.
+- After a time-out the bus is drained and the unit is backed off.
 - A unit's requests always go in one order, and its readings count only if all were answered.
 - While a unit with look-alike replies may still owe n of them, each request is sent n + 1 times.
   A unit answers in order, so the last reply is to that request, however far behind the unit is.
@@ -19,35 +19,41 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from firmware_bridge.modbus.plan import Block, blocks_by_unit, frame_gap_s, wire_s
-from firmware_bridge.modbus.rtu import EXCEPTION_FLAG, MAX_REPLY_BYTES, Reply, first_reply, read_request
+from firmware_bridge.modbus.plan import RegisterBlock, blocks_by_unit, frame_gap_s, wire_s
+from firmware_bridge.modbus.rtu import (
+    EXCEPTION_FLAG,
+    MAX_RESPONSE_BYTES,
+    Response,
+    first_response,
+    read_request,
+)
 from firmware_bridge.samples import Samples
 from firmware_bridge.settings import SourceSettings
 
 COUNTERS = ("rows", "requests", "timeouts", "stray_replies", "refusals", "noise_bytes", "bad_values")
-FIRST_REST_S = 0.5
-LONGEST_REST_S = 16.0
+FIRST_BACKOFF_S = 0.5
+MAX_BACKOFF_S = 16.0
 LATEST_REPLY_S = 15.0
 """A request that is still unanswered after this long was lost."""
 FAILED_PROBES_PER_CYCLE = 2
 MAX_ROW_AGE_S = 1.0
 
-_REFUSALS = {1: "it lacks that table", 2: "it lacks that address", 4: "it has failed", 6: "it is busy"}
+_EXCEPTIONS = {1: "it lacks that table", 2: "it lacks that address", 4: "it has failed", 6: "it is busy"}
 
 T = TypeVar("T")
 Waiting: TypeAlias = Generator[float, None, T]
-"""A step of the dialogue. It yields the monotonic time until which it waits, unless bytes come sooner."""
+"""A step of the poll cycle. It yields the monotonic time until which it waits, unless bytes come sooner."""
 
 
 @dataclass
 class _Unit:
     number: int
-    blocks: list[Block]
+    blocks: list[RegisterBlock]
     misses: int = 0
-    """Visits in a row that failed."""
+    """Polls in a row that failed."""
     unanswered_s: list[float] = field(default_factory=list)
     """When each reply that may yet come was given up on."""
-    rest_until_s: float = -math.inf
+    retry_s: float = -math.inf
     refusal: str = ""
 
     @property
@@ -67,14 +73,14 @@ class Master:
         self._heard_s = -math.inf
         self._received = b""
         self._echo = b""
-        self._replies: list[Reply] = []
+        self._replies: list[Response] = []
         self._strays: set[int] = set()
         self._request = b""
         self._readings: dict[int, float] = {}
         self._read_s = 0.0
         self._row_s = -math.inf
         self._chunks: list[Samples] = []
-        self._dialogue = self._cycles()
+        self._steps = self._cycles()
         self._origin_s = 0.0
 
     @property
@@ -92,7 +98,7 @@ class Master:
         if received:
             self._heard_s = monotonic_s
             self._parse(received)
-        self.due_s = next(self._dialogue)
+        self.due_s = next(self._steps)
         result = self._request, self._chunks
         self._request, self._chunks = b"", []
         return result
@@ -101,8 +107,8 @@ class Master:
         start_s = self._origin_s = self._row_s = self._monotonic_s
         while True:
             for unit in self._units:
-                if unit.misses <= 1 and unit.rest_until_s <= self._monotonic_s:
-                    yield from self._visit(unit)
+                if unit.misses <= 1 and unit.retry_s <= self._monotonic_s:
+                    yield from self._poll_unit(unit)
             self._finish_row()
             yield from self._probe_dead_units()
             self._finish_row()
@@ -110,23 +116,23 @@ class Master:
             yield from self._drain(start_s)
 
     def _probe_dead_units(self) -> Waiting[None]:
-        due = [unit for unit in self._units if unit.misses > 1 and unit.rest_until_s <= self._monotonic_s]
+        due = [unit for unit in self._units if unit.misses > 1 and unit.retry_s <= self._monotonic_s]
         failures = 0
-        for unit in sorted(due, key=lambda unit: unit.rest_until_s):
-            yield from self._visit(unit)
+        for unit in sorted(due, key=lambda unit: unit.retry_s):
+            yield from self._poll_unit(unit)
             failures += unit.misses > 0
             if failures == FAILED_PROBES_PER_CYCLE:
                 return
 
-    def _visit(self, unit: _Unit) -> Waiting[None]:
+    def _poll_unit(self, unit: _Unit) -> Waiting[None]:
         self._discard_replies()
         self._strays.clear()
         unit.unanswered_s = [s for s in unit.unanswered_s if self._monotonic_s - s < LATEST_REPLY_S]
         readings = yield from self._read(unit)
         if readings is None:
             unit.misses += 1
-            rest_s = min(FIRST_REST_S * 2 ** min(unit.misses - 1, 10), LONGEST_REST_S)
-            unit.rest_until_s = self._monotonic_s + max(rest_s, 2 * self._settings.reply_timeout_s)
+            backoff_s = min(FIRST_BACKOFF_S * 2 ** min(unit.misses - 1, 10), MAX_BACKOFF_S)
+            unit.retry_s = self._monotonic_s + max(backoff_s, 2 * self._settings.reply_timeout_s)
             yield from self._drain(self._monotonic_s + self._settings.reply_timeout_s / 2)
         else:
             unit.misses = 0
@@ -149,7 +155,7 @@ class Master:
             assert reply
             if reply.function & EXCEPTION_FLAG:
                 self.counters["refusals"] += 1
-                reason = _REFUSALS.get(reply.data[0], f"exception {reply.data[0]}")
+                reason = _EXCEPTIONS.get(reply.data[0], f"exception {reply.data[0]}")
                 refusal = f"unit {unit.number} refuses {block.first.table} {block.first.address}: {reason}."
             else:
                 readings |= block.readings(reply.data)
@@ -160,10 +166,10 @@ class Master:
         unit.refusal = refusal
         return readings
 
-    def _ask(self, unit: int, block: Block) -> Waiting[Reply | None]:
-        patience_s = wire_s(block, self._settings) + self._settings.reply_timeout_s
+    def _ask(self, unit: int, block: RegisterBlock) -> Waiting[Response | None]:
+        timeout_s = wire_s(block, self._settings) + self._settings.reply_timeout_s
         gap_s = frame_gap_s(self._settings)
-        give_up_s = self._monotonic_s + patience_s
+        give_up_s = self._monotonic_s + timeout_s
         while self._monotonic_s < min(self._heard_s + gap_s, give_up_s):
             yield from self._drain(self._heard_s + gap_s)
         self._discard_replies()
@@ -172,7 +178,7 @@ class Master:
         self._request = self._echo = read_request(unit, block.function, block.first.address, block.count)
         self.counters["requests"] += 1
         answers = {(unit, block.function, block.data_bytes), (unit, block.function | EXCEPTION_FLAG, 1)}
-        deadline_s = self._monotonic_s + patience_s
+        deadline_s = self._monotonic_s + timeout_s
         while self._monotonic_s < deadline_s:
             yield deadline_s
             for reply in self._replies:
@@ -200,11 +206,11 @@ class Master:
     def _parse(self, data: bytes) -> None:
         received = self._received + data
         # More than two replies at once is not a working bus, and searching it all would be slow.
-        self._received = received[-2 * MAX_REPLY_BYTES :]
+        self._received = received[-2 * MAX_RESPONSE_BYTES :]
         self.counters["noise_bytes"] += len(received) - len(self._received)
         if self._echo and self._echo in self._received:
             self._received, self._echo = self._received.replace(self._echo, b"", 1), b""
-        while found := first_reply(self._received):
+        while found := first_response(self._received):
             reply, start, end = found
             self._replies.append(reply)
             self.counters["noise_bytes"] += start

@@ -5,8 +5,9 @@ import struct
 from collections import defaultdict
 from dataclasses import dataclass
 
-from firmware_bridge.modbus.rtu import FUNCTIONS, REPLY_OVERHEAD_BYTES, REQUEST_BYTES
-from firmware_bridge.settings import Register, SourceSettings
+from firmware_bridge.modbus.registers import Register
+from firmware_bridge.modbus.rtu import FUNCTIONS, REQUEST_BYTES, RESPONSE_OVERHEAD_BYTES
+from firmware_bridge.settings import SourceSettings
 
 MAX_REGISTERS_PER_READ = 125
 MAX_BITS_PER_READ = 2000
@@ -23,7 +24,7 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Block:
+class RegisterBlock:
     """Neighbouring addresses of one table, read by one request."""
 
     fields: tuple[Field, ...]
@@ -60,24 +61,24 @@ class Block:
             if register.word_order == "little":
                 words = words[2:] + words[:2]
             (raw,) = struct.unpack(_STRUCT_FORMATS[register.type], words)
-        return raw * register.scale + register.offset
+        return register.scaled(raw)
 
 
-def blocks_by_unit(settings: SourceSettings) -> dict[int, list[Block]]:
+def blocks_by_unit(settings: SourceSettings) -> dict[int, list[RegisterBlock]]:
     """Gaps are never read across: many units refuse a request that touches an unused address."""
     points = [(unit, entry) for entry in settings.registers.values() for unit in settings.units_with(entry)]
     fields = [(unit, Field(column, register)) for column, (unit, register) in enumerate(points)]
-    plan: dict[int, list[Block]] = defaultdict(list)
+    plan: dict[int, list[RegisterBlock]] = defaultdict(list)
     for unit, field in sorted(fields, key=lambda f: (f[0], f[1].register.table, f[1].register.address)):
         blocks = plan[unit]
         if blocks and _extends(blocks[-1], field.register):
-            blocks[-1] = Block((*blocks[-1].fields, field))
+            blocks[-1] = RegisterBlock((*blocks[-1].fields, field))
         else:
-            blocks.append(Block((field,)))
+            blocks.append(RegisterBlock((field,)))
     return dict(plan)
 
 
-def _extends(block: Block, register: Register) -> bool:
+def _extends(block: RegisterBlock, register: Register) -> bool:
     index = register.address - block.first.address
     limit = MAX_BITS_PER_READ if register.is_bit else MAX_REGISTERS_PER_READ
     return register.table == block.first.table and index <= block.count and index + register.width <= limit
@@ -92,9 +93,9 @@ def frame_gap_s(settings: SourceSettings) -> float:
     return max(3.5 * _character_s(settings), 0.00175)
 
 
-def wire_s(block: Block, settings: SourceSettings) -> float:
+def wire_s(block: RegisterBlock, settings: SourceSettings) -> float:
     """How long a request and its reply occupy the bus."""
-    characters = REQUEST_BYTES + REPLY_OVERHEAD_BYTES + block.data_bytes
+    characters = REQUEST_BYTES + RESPONSE_OVERHEAD_BYTES + block.data_bytes
     return characters * _character_s(settings) + 2 * frame_gap_s(settings)
 
 

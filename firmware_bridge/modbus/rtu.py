@@ -6,11 +6,11 @@ from typing import NamedTuple
 FUNCTIONS = {"coil": 1, "discrete": 2, "holding": 3, "input": 4}
 EXCEPTION_FLAG = 0x80
 REQUEST_BYTES = 8
-REPLY_OVERHEAD_BYTES = 5
-MAX_REPLY_BYTES = 255 + REPLY_OVERHEAD_BYTES
+RESPONSE_OVERHEAD_BYTES = 5
+MAX_RESPONSE_BYTES = 255 + RESPONSE_OVERHEAD_BYTES
 
 
-class Reply(NamedTuple):
+class Response(NamedTuple):
     unit: int
     function: int
     data: bytes
@@ -39,17 +39,17 @@ def read_request(unit: int, function: int, address: int, count: int) -> bytes:
     return body + _crc(body)
 
 
-def first_reply(received: bytes) -> tuple[Reply, int, int] | None:
+def first_response(received: bytes) -> tuple[Response, int, int] | None:
     """The first whole reply in `received`, with where it starts and ends.
 
     A USB adapter hides the pauses that delimit frames on the wire, so length and CRC must do.
     """
-    for start in range(len(received) - REPLY_OVERHEAD_BYTES + 1):
+    for start in range(len(received) - RESPONSE_OVERHEAD_BYTES + 1):
         unit, function, length = received[start : start + 3]
         if (function & ~EXCEPTION_FLAG) not in FUNCTIONS.values():
             continue
         data_start, length = (start + 2, 1) if function & EXCEPTION_FLAG else (start + 3, length)
         end = data_start + length
         if len(received) >= end + 2 and received[end : end + 2] == _crc(received[start:end]):
-            return Reply(unit, function, received[data_start:end]), start, end + 2
+            return Response(unit, function, received[data_start:end]), start, end + 2
     return None

@@ -1,6 +1,6 @@
 """Gives rows their place on a timeline that never runs backwards.
 
-A device's time is believed at once when it moves on by about its usual step. Any other row is held
+A device's time is accepted at once when it moves on by about its usual step. Any other row is held
 until the next two agree with it or the host's clock explains it, and is dropped if they contradict
 it. So one damaged timestamp costs one row, while gaps, wraps and resets cost none.
 """
@@ -23,7 +23,7 @@ LINK_JITTER_S = 0.02
 ASSUMED_SPACING_S = 0.01
 
 
-class _Held(NamedTuple):
+class _Unconfirmed(NamedTuple):
     device_s: float
     monotonic_s: float
     row: Row
@@ -33,7 +33,7 @@ class Clock:
     def __init__(self, counters: Counter[str]) -> None:
         self._counters = counters
         self._placed: list[tuple[float, Row]] = []
-        self._held: list[_Held] = []
+        self._held: list[_Unconfirmed] = []
         self._t = -math.inf
         self._monotonic_s = math.nan  # When the timeline last moved on.
         self._device_s = math.nan
@@ -91,7 +91,7 @@ class Clock:
         if not self._held and self._is_usual(device_s):
             self._accept(device_s, monotonic_s, row)
             return
-        self._held.append(_Held(device_s, monotonic_s, row))
+        self._held.append(_Unconfirmed(device_s, monotonic_s, row))
         if len(self._held) == ROWS_TO_CONFIRM:
             first, second, third = (held.device_s for held in self._held)
             if not first >= self._device_s and second - first > max(1.0, 10 * (third - second)):
@@ -109,7 +109,7 @@ class Clock:
     def _is_usual(self, device_s: float) -> bool:
         return 0 <= device_s - self._device_s <= 1.6 * self._step_s
 
-    def _host_time_explains(self, held: _Held, monotonic_s: float) -> bool:
+    def _host_time_explains(self, held: _Unconfirmed, monotonic_s: float) -> bool:
         if math.isnan(self._device_s):
             return monotonic_s - held.monotonic_s >= FIRST_ROW_WAIT_S
         # A row let go long after it came would make a dead source look alive.

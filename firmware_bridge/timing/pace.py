@@ -4,28 +4,30 @@ Too slow a time would never close a slice, while the source looked alive. Too fa
 daemon filtering empty slices. A recording sent at full speed is neither: its rows lie close together.
 """
 
-FAR = 100.0
+WRONG_UNIT_RATIO = 100.0
 """Units differ by a factor of 1,000, and no working clock is off by this much."""
-MAX_CRAWL_S = 5.0
+MAX_LAG_S = 5.0
 MAX_LEAD_S = 3600.0
 
 
-class Pace:
+class PaceCheck:
     def __init__(self, timeout_s: float) -> None:
         self._timeout_s = timeout_s
         self._before: tuple[float, float] | None = None
-        self._crawl_s = self._lead_s = 0.0
+        self._lag_s = self._lead_s = 0.0
 
-    def objection(self, first_t: float, last_t: float, usual_step_s: float, monotonic_s: float) -> str | None:
+    def problem(self, first_t: float, last_t: float, usual_step_s: float, monotonic_s: float) -> str | None:
         """Why the rows that have just arrived cannot be used."""
         before_t, before_s = self._before or (first_t, monotonic_s)
         self._before = (last_t, monotonic_s)
         moved_s, elapsed_s = last_t - before_t, monotonic_s - before_s
-        # A pause in the rows is silence, and no crawl.
-        self._crawl_s = min(max(0.0, self._crawl_s + min(elapsed_s, 1.0) - FAR * moved_s), 2 * MAX_CRAWL_S)
+        # A pause in the rows is silence, not a slow clock.
+        self._lag_s = min(
+            max(0.0, self._lag_s + min(elapsed_s, 1.0) - WRONG_UNIT_RATIO * moved_s), 2 * MAX_LAG_S
+        )
         sparse = usual_step_s > self._timeout_s
-        self._lead_s = max(0.0, self._lead_s + moved_s - FAR * elapsed_s) if sparse else 0.0
-        if self._crawl_s > MAX_CRAWL_S:
+        self._lead_s = max(0.0, self._lead_s + moved_s - WRONG_UNIT_RATIO * elapsed_s) if sparse else 0.0
+        if self._lag_s > MAX_LAG_S:
             return 'its time "t" runs far slower than real time. Check t_unit.'
         if self._lead_s > MAX_LEAD_S:
             return (

@@ -107,6 +107,13 @@ def test_a_unit_in_the_header_converts_unless_the_user_gives_a_scale(tmp_path):
     assert samples.values[0] == pytest.approx([2, 0.5, 2])
 
 
+def test_windows_1252_is_read_even_where_it_first_shows_far_down(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 64)
+    text = "t,Füße,note\r\n" + "0,1,\r\n" * 50 + '1,2,"20 °C,\r\nwarm"\r\n' * 20
+    (tmp_path / "a.csv").write_bytes(text.encode("cp1252"))
+    assert table_of(read_recording(tmp_path / "a.csv", ["Füße"])).sum(axis=0).tolist() == [20, 90]
+
+
 def test_without_a_list_of_channels_every_column_of_numbers_is_read(tmp_path):
     (tmp_path / "a.csv").write_text("t,note,flow,open\n0,start,1,TRUE\n1,,,FALSE\n")
     (samples,) = read_recording(tmp_path / "a.csv")
@@ -115,7 +122,7 @@ def test_without_a_list_of_channels_every_column_of_numbers_is_read(tmp_path):
 
 
 def test_line_numbers_and_the_order_of_time_hold_across_blocks(read, monkeypatch):
-    monkeypatch.setattr(files, "BLOCK_CHARACTERS", 64)
+    monkeypatch.setattr(files, "BLOCK_BYTES", 64)
     for wrong in range(50, 62):
         rows = [f"{0 if row == wrong else row},1\n" for row in range(70)]
         with pytest.raises(InputError, match=f"line {wrong + 2}: time runs backwards"):
@@ -166,7 +173,7 @@ def test_the_writer_leaves_gaps_empty_defuses_formulas_and_keeps_an_existing_fil
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "BLOCK_CHARACTERS", 4096)
+    monkeypatch.setattr(files, "BLOCK_BYTES", 4096)
 
     def peak_bytes(rows):
         (tmp_path / "a.csv").write_text("t,left\n" + "1,1\n" * rows)

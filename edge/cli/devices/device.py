@@ -9,13 +9,13 @@ from typing import Any, TypeVar, get_args
 
 import click
 
+from edge.cli.devices.unknown_stream import UnknownStream
 from edge.core.documents import convert
 from edge.core.errors import InputError, suggest
 from firmware_bridge.samples import Samples
-from firmware_bridge.serial_source import SerialSource
 from firmware_bridge.settings import SourceSettings, StreamFormat, TimeUnit
 from firmware_bridge.sources import Source, open_source, silence_limit_s
-from firmware_bridge.unknown_stream import UnknownStream
+from firmware_bridge.sources.streaming import StreamSource
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -43,7 +43,7 @@ def device_options(command: Command) -> Command:
 
 
 @dataclass(frozen=True)
-class Device:
+class Listener:
     settings: SourceSettings
     source: Source
     stream: UnknownStream | None
@@ -59,7 +59,11 @@ class Device:
         """The rows of each poll, which may be none. Closes the port at the end."""
         try:
             chunks = self.source.poll(time.monotonic())
-            if self.source.fileno() is None and not self.source.counters["disconnects"]:
+            if (
+                self.source.problem
+                and self.source.fileno() is None
+                and not self.source.counters["disconnects"]
+            ):
                 raise InputError(self.source.problem)
             end_s = time.monotonic() + seconds
             yield chunks
@@ -77,7 +81,7 @@ class Device:
         return self.source.problem or "no rows arrived. Check the port, the baud rate and the device's power."
 
 
-def find_device(port: str, config: Path | None, **options: Any) -> Device:
+def listener_for(port: str, config: Path | None, **options: Any) -> Listener:
     given = {key: value for key, value in options.items() if value is not None}
     if config:
         if given:
@@ -85,19 +89,19 @@ def find_device(port: str, config: Path | None, **options: Any) -> Device:
                 f"--config gives all the settings. Remove --{next(iter(given)).replace('_', '-')}."
             )
         settings = _configured_source(config, port)
-        return Device(settings, open_source(settings, config.parent), None)
+        return Listener(settings, open_source(settings, config.parent), None)
     if "columns" in given:
         given["columns"] = [name.strip() for name in given["columns"].split(",")]
     settings = convert({"name": port, "port": port, "format": "csv", **given}, SourceSettings, port)
     candidates = [given["format"]] if "format" in given else get_args(StreamFormat)
     stream = UnknownStream(candidates, settings.columns, settings.t_unit)
-    return Device(settings, SerialSource(settings, Path(port), stream, silence_limit_s(settings)), stream)
+    return Listener(settings, StreamSource(settings, Path(port), stream, silence_limit_s(settings)), stream)
 
 
 def _configured_source(config: Path, name: str) -> SourceSettings:
     from edge.config.site import load_config
 
-    sources = {source.name: source for source in load_config(config).sources if source.format != "drb"}
+    sources = {source.name: source for source in load_config(config).sources}
     if name not in sources:
-        raise InputError(f'{config}: there is no serial source named "{name}". {suggest(name, sources)}')
+        raise InputError(f'{config}: there is no source named "{name}". {suggest(name, sources)}')
     return sources[name]

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from edge.cli.devices.device import device_options, find_device
+from edge.cli.devices.device import device_options, listener_for
 from edge.cli.tables import print_notes
 from edge.core.errors import InputError
 from edge.core.text import printable
@@ -36,7 +36,7 @@ def record(port: str, output: Path, seconds: float | None, **options: Any) -> No
         raise InputError(f"{output}: exists already. Choose another name, or remove it first.")
     if not output.parent.is_dir():
         raise InputError(f"{output.parent}: there is no such folder. Create it first.")
-    device = find_device(port, **options)
+    device = listener_for(port, **options)
     stop = Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # nohup asks for that.

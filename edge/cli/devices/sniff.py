@@ -11,7 +11,7 @@ import click
 import numpy as np
 from serial.tools.list_ports import comports
 
-from edge.cli.devices.device import Device, device_options, find_device
+from edge.cli.devices.device import Listener, device_options, listener_for
 from edge.cli.tables import print_json, print_notes, print_table
 from edge.core.text import printable
 from firmware_bridge.samples import Samples
@@ -58,13 +58,13 @@ def sniff(port: str | None, seconds: float, as_json: bool, **options: Any) -> No
     if port is None:
         _show_ports(as_json)
         return
-    device = find_device(port, **options)
-    report, notes = _survey(device, seconds)
+    device = listener_for(port, **options)
+    summary, notes = _summarise(device, seconds)
     if as_json:
-        print_json(report)
-    elif report.rows:
-        _show_report(report)
-    if not report.rows:
+        print_json(summary)
+    elif summary.rows:
+        _show_summary(summary)
+    if not summary.rows:
         raise click.ClickException(printable(device.why_no_rows()))
     print_notes(notes)
 
@@ -92,33 +92,33 @@ def _show_ports(as_json: bool) -> None:
         )
 
 
-def _survey(device: Device, seconds: float) -> tuple[StreamSummary, list[str]]:
-    report = StreamSummary()
+def _summarise(device: Listener, seconds: float) -> tuple[StreamSummary, list[str]]:
+    summary = StreamSummary()
     first_t = last_t = first_arrival_s = last_arrival_s = math.nan
     with suppress(KeyboardInterrupt):
         for chunks in device.listen(seconds):
             for samples in chunks:
                 last_t, last_arrival_s = float(samples.t[-1]), time.monotonic()
-                if not report.rows:
+                if not summary.rows:
                     first_t, first_arrival_s = float(samples.t[0]), last_arrival_s
-                _add(report, samples)
-    report.format, report.problem = device.format, device.source.problem
-    report.rate_hz = (report.rows - 1) / (last_t - first_t) if last_t > first_t else None
-    report.errors = {
+                _add(summary, samples)
+    summary.format, summary.problem = device.format, device.source.problem
+    summary.rate_hz = (summary.rows - 1) / (last_t - first_t) if last_t > first_t else None
+    summary.errors = {
         name: n for name, n in device.source.counters.items() if n and name not in TRAFFIC_COUNTERS
     }
-    notes = [report.problem] if report.problem else []
+    notes = [summary.problem] if summary.problem else []
     if device.stream and device.stream.numbered_columns:
         notes.append("no header line named the columns. Name them with --columns, and `columns` in a config.")
     if (host_s := last_arrival_s - first_arrival_s) > 0.5 and last_t - first_t > 300 * host_s:
         notes.append("t runs far faster than real time. If it is not in seconds, give --t-unit.")
-    return report, notes
+    return summary, notes
 
 
-def _add(report: StreamSummary, samples: Samples) -> None:
-    report.rows += len(samples)
+def _add(summary: StreamSummary, samples: Samples) -> None:
+    summary.rows += len(samples)
     for name, column in zip(samples.channels, samples.values.T, strict=True):
-        seen = report.channels.setdefault(name, Range())
+        seen = summary.channels.setdefault(name, Range())
         if len(readings := column[~np.isnan(column)]):
             seen.readings += len(readings)
             seen.min = float(np.fmin(seen.min, readings.min()))
@@ -126,17 +126,17 @@ def _add(report: StreamSummary, samples: Samples) -> None:
             seen.last = float(readings[-1])
 
 
-def _show_report(report: StreamSummary) -> None:
-    rate = f" at {report.rate_hz:.4g} Hz" if report.rate_hz else ""
+def _show_summary(summary: StreamSummary) -> None:
+    rate = f" at {summary.rate_hz:.4g} Hz" if summary.rate_hz else ""
     rows = [
         (
             name,
             *((seen.min, seen.max, seen.last) if seen.readings else [None] * 3),
-            report.rows - seen.readings,
+            summary.rows - seen.readings,
         )
-        for name, seen in report.channels.items()
+        for name, seen in summary.channels.items()
     ]
     print_table(
-        ("Channel", "Min", "Max", "Last", "Missing"), rows, f"{report.format}: {report.rows} rows{rate}"
+        ("Channel", "Min", "Max", "Last", "Missing"), rows, f"{summary.format}: {summary.rows} rows{rate}"
     )
-    click.echo(f"Errors: {', '.join(f'{name} {count}' for name, count in report.errors.items()) or 'none'}")
+    click.echo(f"Errors: {', '.join(f'{name} {count}' for name, count in summary.errors.items()) or 'none'}")

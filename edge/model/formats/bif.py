@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.core.arrays import FloatArray
+from edge.core.documents import read_text
 from edge.core.errors import suggest
 from edge.model.formats import LineError
 from edge.model.formats.blocks import STRING, without_comments
 from edge.model.formats.drafts import Draft, Drafts, same_slice, shaped
-from edge.model.formats.source import blanked, numbers, quoted, read_source
+from edge.model.formats.source import blanked, numbers, quoted
 from edge.model.network import Network
 
 _COMMENT = r"//[^\n]*|/\*.*?\*/"
@@ -37,7 +38,7 @@ class Section(NamedTuple):
 
 def read(path: Path) -> Network:
     drafts = Drafts(path)
-    sections = list(_sections(without_comments(read_source(path), _COMMENT)))
+    sections = list(_sections(without_comments(read_text(path), _COMMENT)))
     for section in sections:
         if section.kind == "variable":
             drafts.add(_declared(section))

@@ -4,18 +4,19 @@ from pathlib import Path
 
 import numpy as np
 
+from edge.core.documents import read_text
 from edge.model.bins import bin_names
 from edge.model.formats import LineError
 from edge.model.formats.blocks import SyntaxBlock, parse_blocks
 from edge.model.formats.drafts import Draft, Drafts, same_slice
-from edge.model.formats.source import quoted, read_source
+from edge.model.formats.source import quoted
 from edge.model.network import Network
 
 _COMMENT = r"%[^\n]*|//[^\n]*|/\*.*?\*/"
 
 
 def read(path: Path) -> Network:
-    blocks = parse_blocks(read_source(path), _COMMENT)
+    blocks = parse_blocks(read_text(path), _COMMENT)
     if len(blocks) == 1 and blocks[0].heading[0] == "class":
         blocks = list(blocks[0].blocks)
     drafts = Drafts(path)

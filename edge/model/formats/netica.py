@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from edge.core.arrays import FloatArray
+from edge.core.documents import read_text
 from edge.core.errors import suggest
 from edge.model.bins import bin_index, bin_names
 from edge.model.checks import MAX_ENTRIES, MAX_STATES
 from edge.model.formats import LineError
 from edge.model.formats.blocks import SyntaxBlock, Value, parse_blocks
 from edge.model.formats.drafts import Draft, Drafts, shaped
-from edge.model.formats.source import is_number, numbers, quoted, read_source
+from edge.model.formats.source import is_number, numbers, quoted
 from edge.model.network import Network, Parent
 
 _COMMENT = r"//[^\n]*|/\*.*?\*/|/#"
@@ -25,7 +26,7 @@ _TO_TABLE = "In Netica, choose Table > Equation to Table and save again."
 
 def read(path: Path) -> Network:
     drafts = Drafts(path)
-    blocks = _node_blocks(parse_blocks(read_source(path), _COMMENT), drafts)
+    blocks = _node_blocks(parse_blocks(read_text(path), _COMMENT), drafts)
     parents = {parent for block in blocks for parent in block.texts("parents")}
     used: list[tuple[Draft, SyntaxBlock]] = []
     for block in blocks:

@@ -1,35 +1,15 @@
 """The text of another tool's model file, and complaints that point into it."""
 
 import re
-from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 
 from edge.core.arrays import FloatArray
-from edge.core.documents import read_bytes
-from edge.core.errors import InputError
 from edge.model.formats import LineError
 
 MAX_NESTING = 64
 MAX_MARKS = 250_000
 """Brackets, strings, statements and comments, or XML tags and attributes. Pathfinder has under 30,000."""
-
-
-def read_source(path: Path) -> str:
-    """The Windows tools write 8-bit text, the newer ones UTF-8. Every kind of line end becomes a newline."""
-    # With one byte to judge the language by, it cannot take valid UTF-8 for anything else.
-    text = charset_normalizer.from_bytes(
-        read_bytes(path),
-        steps=1,
-        chunk_size=1,
-        threshold=np.inf,
-        cp_isolation=["utf_8", "cp1252"],
-        preemptive_behaviour=False,
-    ).best()
-    if text is None:
-        raise InputError(f"{path}: is neither UTF-8 nor Windows-1252 text. Save it as UTF-8.")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def line_at(text: str, position: int) -> int:

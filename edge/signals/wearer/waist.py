@@ -10,6 +10,7 @@ from typing import ClassVar
 import msgspec
 import numpy as np
 
+from edge.core.gravity import looks_like_m_s2
 from edge.core.messages import Command
 from edge.signals.base import Measured, SliceSignal
 from edge.signals.run import Feature, Window
@@ -171,7 +172,7 @@ def _reads_g(state: WaistState, motion: str, window: Window) -> bool:
     if state.implausible_s >= 2:
         if size < 0.7:
             cause = "does not show gravity: it is dead, scaled wrongly or has gravity filtered out"
-        elif 7 < size < 16:
+        elif looks_like_m_s2(size):
             cause = "seems to read m/s², not g: scale ax, ay and az by 0.102"
         else:
             cause = "does not read g: an axis has failed, or ax, ay and az are raw counts that need scaling"

@@ -16,7 +16,7 @@ from edge.model.linking import linked
 from edge.model.network import Network
 from edge.web.explorer.walk import Walk
 from firmware_bridge.samples import Samples
-from firmware_bridge.settings import SourceSettings
+from firmware_bridge.settings import FindingsSettings
 from firmware_bridge.sources import open_source
 
 Activity: TypeAlias = Literal["idle", "advancing", "reading"]
@@ -88,8 +88,12 @@ class Runner:
         self.activity = "idle"
 
     async def _read(self, path: Path) -> None:
-        settings = SourceSettings("findings", format="drb", path=str(path), interval_s=self.period_s)
-        source = open_source(settings, states={name: node.states for name, node in self.walk.nodes.items()})
+        states = {name: node.states for name, node in self.walk.nodes.items()}
+        source = open_source(
+            FindingsSettings(
+                "findings", format="drb", path=str(path), interval_s=self.period_s, states=states
+            )
+        )
         # The first read fills the first slice, unless that has been used by hand.
         enter = self.walk.revise if self.walk.slice == 1 and not self.walk.findings else self.walk.advance
         while True:

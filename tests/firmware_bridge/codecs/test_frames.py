@@ -34,7 +34,7 @@ def test_the_c_encoder_gives_the_vectors_and_stays_inside_its_buffer(tmp_path):
 
 
 def test_the_python_encoder_gives_the_vectors():
-    encoder = FrameEncoder([Channel("left"), Channel("ax", 0.5, -2)], int16=True)
+    encoder = FrameEncoder([Channel("left"), Channel("ax", scale=0.5, offset=-2)], int16=True)
     assert encoder.encode(READINGS) == b"".join(FRAMES)
 
 

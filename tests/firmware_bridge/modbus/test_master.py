@@ -10,7 +10,8 @@ from pymodbus.framer import FramerRTU
 
 from firmware_bridge.modbus.master import Master
 from firmware_bridge.modbus.plan import cycle_s, longest_silence_s
-from firmware_bridge.settings import Register, SourceSettings
+from firmware_bridge.modbus.registers import Register
+from firmware_bridge.settings import SourceSettings
 from tests.support.cable import joined
 
 # Far apart, so that each takes its own request, and all replies look alike.

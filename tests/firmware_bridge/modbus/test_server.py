@@ -10,7 +10,8 @@ import pytest
 from pymodbus.server import ModbusSerialServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
-from firmware_bridge.settings import Register, SourceSettings
+from firmware_bridge.modbus.registers import Register
+from firmware_bridge.settings import SourceSettings
 from firmware_bridge.sources import open_source
 from tests.support.cable import Cable, poll_until
 

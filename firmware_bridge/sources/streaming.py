@@ -9,7 +9,7 @@ from firmware_bridge.timing.clock import FIRST_ROW_WAIT_S
 from firmware_bridge.transports.serial_port import MAX_READ_BYTES, Port
 
 
-class SerialSource:
+class StreamSource:
     def __init__(self, settings: SourceSettings, path: Path, stream: Stream, timeout_s: float) -> None:
         self.name = settings.name
         self.timeout_s = timeout_s

@@ -1,80 +1,40 @@
 """Findings that another program keeps rewriting into a `.drb` file. Each read is one slice."""
 
-import difflib
 import math
 import os
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
+from firmware_bridge.codecs.drb import parse_drb
 from firmware_bridge.samples import Samples
-from firmware_bridge.settings import SourceSettings
+from firmware_bridge.settings import FindingsSettings
 
 MAX_FILE_BYTES = 256 * 1024
-SECOND_LOOK_S = 0.05
-
-
-def parse_drb(text: str, states: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """The state of each node that `text` names. `states` has the model's, by node. Raises ValueError."""
-    findings: dict[str, str] = {}
-    for number, line in enumerate(text.removeprefix("\ufeff").splitlines(keepends=True), 1):
-        if not (words := line.split()):
-            continue
-        # Names from other tools may have spaces in them.
-        cut = next((n for n in range(min(len(words) - 1, 8), 1, -1) if " ".join(words[:n]) in states), 1)
-        try:
-            node = _named(" ".join(words[:cut]), states, "a node of the model")
-            if len(words) == cut:
-                raise ValueError(f'"{node}" has no state. Write one "Node state" pair per line.')
-            state = _named(" ".join(words[cut:]), states[node], f'a state of "{node}"')
-            if findings.setdefault(node, state) != state:
-                raise ValueError(f'"{node}" is already "{findings[node]}". Give each node once.')
-            longer = [other for other in states[node] if other != state and other.startswith(state)]
-            if longer and not line.endswith(("\n", "\r")):
-                raise ValueError(f'"{state}" may be half of "{longer[0]}". End the line with a line break.')
-        except ValueError as error:
-            raise ValueError(f"line {number}: {error}") from None
-    return findings
-
-
-def _named(word: str, choices: Collection[str], what: str) -> str:
-    if word in choices:
-        return word
-    if len(alike := [choice for choice in choices if choice.casefold() == word.casefold()]) == 1:
-        return alike[0]
-    nearest = difflib.get_close_matches(word[:80], choices, n=1)
-    hint = f'Did you mean "{nearest[0]}"?' if nearest else f"Choose from: {', '.join(list(choices)[:20])}."
-    raise ValueError(f"{word[:80]!r} is not {what}. {hint}")
+REREAD_S = 0.05
 
 
 class DrbSource:
     """A channel per node, holding the index of its state.
 
-    A file cut at a line's end still parses, so each read looks twice, to see whether it is growing.
+    A file cut at a line's end still parses, so it is read twice, to see whether it is growing.
     """
 
-    def __init__(
-        self,
-        settings: SourceSettings,
-        path: Path,
-        states: Mapping[str, Sequence[str]],
-        slice_s: float,
-        timeout_s: float,
-    ) -> None:
+    def __init__(self, settings: FindingsSettings, path: Path, timeout_s: float) -> None:
         self.name = settings.name
         self.timeout_s = timeout_s
         self.counters = Counter(reads=0, missing_files=0, bad_files=0)
         self.problem: str | None = None
         self._path = path
-        self._states = states
-        self._channels = tuple(states)
-        self._slice_s = slice_s
+        self._states = settings.states
+        self._channels = tuple(settings.states)
+        self._slice_s = settings.slice_s
         self._interval_s = settings.interval_s
         self._next_read_s = 0.0
         self._due_s = 0.0
-        self._first_look: bytes | None = None
+        self._first_read: bytes | None = None
 
     def fileno(self) -> None:
         return None
@@ -87,14 +47,14 @@ class DrbSource:
             return []
         findings = {}
         try:
-            if self._first_look is None:
+            if self._first_read is None:
                 self._next_read_s += self._interval_s
                 if self._next_read_s <= monotonic_s:
                     self._next_read_s = monotonic_s + self._interval_s
-                self._first_look = self._read()
-                self._due_s = monotonic_s + min(SECOND_LOOK_S, self._interval_s / 2)
+                self._first_read = self._read()
+                self._due_s = monotonic_s + min(REREAD_S, self._interval_s / 2)
                 return []
-            findings = self._findings(self._first_look)
+            findings = self._findings(self._first_read)
             self.problem = None
         except OSError as error:
             self.counters["missing_files"] += 1
@@ -102,7 +62,7 @@ class DrbSource:
         except ValueError as error:
             self.counters["bad_files"] += 1
             self.problem = f"{self._path}: {error}"
-        self._first_look, self._due_s = None, self._next_read_s
+        self._first_read, self._due_s = None, self._next_read_s
         return [self._next_slice(findings)]
 
     def close(self) -> None:

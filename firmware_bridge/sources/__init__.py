@@ -1,15 +1,15 @@
 """The one interface through which the daemon reads any kind of source."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
-from firmware_bridge.drb import DrbSource
 from firmware_bridge.modbus.plan import longest_silence_s
-from firmware_bridge.modbus.source import ModbusSource
 from firmware_bridge.samples import Samples
-from firmware_bridge.serial_source import SerialSource
-from firmware_bridge.settings import SourceSettings
+from firmware_bridge.settings import FindingsSettings, SourceSettings
+from firmware_bridge.sources.drb import DrbSource
+from firmware_bridge.sources.modbus import ModbusSource
+from firmware_bridge.sources.streaming import StreamSource
 from firmware_bridge.stream import Stream
 
 DEFAULT_TIMEOUT_S = 2.0
@@ -40,20 +40,16 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
-def open_source(
-    settings: SourceSettings,
-    folder: Path = Path(),
-    states: Mapping[str, Sequence[str]] = {},
-    slice_s: float = 1.0,
-) -> Source:
-    """Nothing is opened before the first poll. `states`, by node, and `slice_s` are for `drb` alone."""
+def open_source(settings: SourceSettings, folder: Path = Path()) -> Source:
+    """Nothing is opened before the first poll."""
     timeout_s = silence_limit_s(settings)
-    if settings.format == "drb":
-        return DrbSource(settings, folder / settings.path, states, slice_s, timeout_s)
+    if isinstance(settings, FindingsSettings):
+        return DrbSource(settings, folder / settings.path, timeout_s)
     if settings.format == "modbus":
         return ModbusSource(settings, folder / settings.port, timeout_s)
+    assert settings.format != "drb", "a drb source needs its model"
     stream = Stream(settings.format, settings.columns, settings.t_unit, timeout_s)
-    return SerialSource(settings, folder / settings.port, stream, timeout_s)
+    return StreamSource(settings, folder / settings.port, stream, timeout_s)
 
 
 def silence_limit_s(settings: SourceSettings) -> float:
@@ -61,6 +57,4 @@ def silence_limit_s(settings: SourceSettings) -> float:
         return settings.timeout_s
     if settings.format == "modbus":
         return max(DEFAULT_TIMEOUT_S, longest_silence_s(settings))
-    if settings.format == "drb":
-        return max(DEFAULT_TIMEOUT_S, 3 * settings.interval_s)
-    return DEFAULT_TIMEOUT_S
+    return max(DEFAULT_TIMEOUT_S, 3 * settings.interval_s if settings.gives_slices else 0.0)

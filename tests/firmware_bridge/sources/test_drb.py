@@ -3,8 +3,8 @@ import os
 import numpy as np
 import pytest
 
-from firmware_bridge.drb import parse_drb
-from firmware_bridge.settings import SourceSettings
+from firmware_bridge.codecs.drb import parse_drb
+from firmware_bridge.settings import FindingsSettings
 from firmware_bridge.sources import open_source
 
 STATES = {"Umbrella": ("yes", "no"), "Wind speed": ("s1", "s10", "very high")}
@@ -14,7 +14,8 @@ NOTHING = [np.nan, np.nan]
 @pytest.fixture
 def source(tmp_path):
     return open_source(
-        SourceSettings("file", format="drb", path="now.drb", interval_s=5), tmp_path, STATES, 2.0
+        FindingsSettings("file", format="drb", path="now.drb", interval_s=5, states=STATES, slice_s=2),
+        tmp_path,
     )
 
 

@@ -1,0 +1,28 @@
+"""Many lines of plain numbers at once. Anything else is left to the caller's rules for single cells."""
+
+import msgspec
+import numpy as np
+
+from firmware_bridge.samples import FloatArray
+
+# Plain numbers between commas are JSON, which msgspec reads three times as fast as numpy reads CSV.
+_decode = msgspec.json.Decoder(list[float | None]).decode
+
+
+def number_table(lines: bytes, width: int, delimiter: str, decimal_mark: str = ".") -> FloatArray | None:
+    """A row per line, with NaN for an empty cell. None unless each line has `width` cells and a newline."""
+    separator, mark = delimiter.encode(), decimal_mark.encode()
+    outline = lines.translate(None, (b"0123456789+-eE " + mark).replace(separator, b""))
+    rows = outline.count(b"\n")
+    if not lines.endswith(b"\n") or outline not in (
+        (separator.join([cell] * width) + b"\n") * rows for cell in (b"", b'""')
+    ):
+        return None
+    cells = lines.translate(bytes.maketrans(mark + separator + b"\n", b".,,"), b'"')
+    if b",," in cells:
+        cells = cells.replace(b",,", b",null,").replace(b",,", b",null,")
+    try:
+        numbers = _decode(b"[%b]" % cells[:-1])
+    except msgspec.DecodeError:
+        return None
+    return np.fromiter(numbers, float, len(numbers)).reshape(rows, width) if numbers else None
