@@ -9,6 +9,9 @@ from edge.core.messages import Priority
 Probability: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Seconds: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=86_400)]
 
+SENSOR_FAULT = "sensor_fault"
+"""The health alarm that every monitor has."""
+
 
 class AdviceSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     model: str

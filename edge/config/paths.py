@@ -1,6 +1,6 @@
-"""Where a config's daemon keeps its database and its control socket.
+"""Where a config's daemon keeps its database and its control socket, and whose signals it may import.
 
-Only these two tables are read, so that an alarm can be acknowledged while the rest is half edited.
+Only these are read, so that an alarm can be acknowledged while the rest is half edited.
 """
 
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ class ControlSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class _Tables(msgspec.Struct):
+    signal_packages: tuple[str, ...] = ()
     storage: StorageSettings = StorageSettings()
     control: ControlSettings = ControlSettings()
 
@@ -26,6 +27,7 @@ class _Tables(msgspec.Struct):
 class Paths:
     database: Path
     socket: Path
+    signal_packages: tuple[str, ...]
 
 
 def locate(config_path: Path) -> Paths:
@@ -36,4 +38,4 @@ def paths_in(document: dict[str, Any], config_path: Path) -> Paths:
     tables = convert(document, _Tables, str(config_path))
     database = (config_path.parent / tables.storage.path).resolve()
     socket = config_path.absolute().parent / (tables.control.socket or f"{database}.sock")
-    return Paths(database, socket)
+    return Paths(database, socket, tables.signal_packages)

@@ -135,7 +135,7 @@ class FleetClient:
             now_s = time.monotonic()
             with self._lock:
                 for message in connection.incoming:
-                    self._sites.hear(message.topic, message.payload, now_s, time.time())
+                    self._sites.receive(message.topic, message.payload, now_s, time.time())
                     site = message.topic.split("/")[1]
                     subscriptions.heard(site if site in self._sites else None, now_s)
                 for receipt in connection.receipts:
@@ -143,13 +143,13 @@ class FleetClient:
                 if subscriptions.complete:
                     self._connected, self._failure = True, None
                 for request in self._pending:
-                    self._pursue(request, connection, now_s)
+                    self._follow_up(request, connection, now_s)
                 self._pending = [request for request in self._pending if not request.is_settled]
             connection.incoming.clear()
             connection.receipts.clear()
         connection.disconnect()
 
-    def _pursue(self, request: Acknowledgement, connection: Connection, monotonic_s: float) -> None:
+    def _follow_up(self, request: Acknowledgement, connection: Connection, monotonic_s: float) -> None:
         """The broker's receipt proves nothing. Only the state that the device publishes does."""
         alarm, state = request.alarm, self._sites.alarm(request.alarm)
         refusals = [receipt.refusal for receipt in connection.receipts if receipt.mid == request.mid]

@@ -7,13 +7,13 @@ from typing import NamedTuple, get_args
 from edge.core.messages import Priority
 from edge.core.text import printable
 from edge.fleet.client import Snapshot
-from edge.fleet.sites import SILENT_AFTER_S, AlarmView, Presence, SiteView
+from edge.fleet.sites import SILENT_AFTER_S, AlarmView, SiteState, SiteView
 
 HEADINGS = ("State", "Site", "Alarm", "Priority", "Details")
 MAX_CELL_LENGTH = 300
 
 _PRIORITIES = get_args(Priority)
-_ABSENCES: dict[Presence, str] = {
+_ABSENCES: dict[SiteState, str] = {
     "offline": "the device has stopped or lost its connection",
     "silent": f"no sign of life for more than {SILENT_AFTER_S:g} s",
     "missing": "the broker has no valid status for it",
@@ -27,7 +27,7 @@ class Rank(IntEnum):
     ACKNOWLEDGED = 2
     PROBLEM = 3
     SHELVED = 4
-    CALM = 5
+    NORMAL = 5
 
 
 class FleetRow(NamedTuple):
@@ -87,5 +87,5 @@ def _site_row(site: SiteView) -> FleetRow:
         rank, state, details = Rank.PROBLEM, "PROBLEM", "; ".join(site.problems)
     else:
         words = (f"{name}: {', '.join(said.values())}" for name, said in site.status.items())
-        rank, state, details = Rank.CALM, "online", "; ".join(words)
+        rank, state, details = Rank.NORMAL, "online", "; ".join(words)
     return FleetRow(rank, (state, plain(site.site), "", "", plain(details)), (site.site,))

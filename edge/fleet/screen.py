@@ -23,8 +23,8 @@ _COLOURS = {
 
 
 class Screen:
-    def __init__(self, window: curses.window, watcher: FleetClient) -> None:
-        self._window, self._watcher = window, watcher
+    def __init__(self, window: curses.window, client: FleetClient) -> None:
+        self._window, self._client = window, client
         self._rows: list[FleetRow] = []
         self._chosen: FleetRow | None = None
         self._top = 0
@@ -46,7 +46,7 @@ class Screen:
             width, height = os.get_terminal_size()
             if curses.is_term_resized(height, width):  # curses misses a resize that closely follows another.
                 curses.resizeterm(height, width)
-            snapshot = self._watcher.snapshot()
+            snapshot = self._client.snapshot()
             self._update(snapshot)
             self._draw(snapshot)
             if (key := self._window.getch()) in (ord("q"), ord("Q")):
@@ -91,7 +91,7 @@ class Screen:
         elif key in (ord("a"), ord("A")):
             if self._chosen and self._chosen.alarm and not self._chosen.alarm.acknowledged:
                 self._requests = [request for request in self._requests if not request.is_settled]
-                self._requests.append(self._watcher.acknowledge(self._chosen.alarm))
+                self._requests.append(self._client.acknowledge(self._chosen.alarm))
                 self._chosen, self._hint = None, ""
             else:
                 self._hint = "First choose a waiting alarm, with Up and Down."

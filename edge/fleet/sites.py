@@ -20,7 +20,7 @@ MAX_SITES = 20_000
 MAX_TOPICS_PER_SITE = 20_000
 MAX_STATE_BYTES = 16_384
 
-Presence: TypeAlias = Literal["online", "offline", "silent", "missing", "unknown"]
+SiteState: TypeAlias = Literal["online", "offline", "silent", "missing", "unknown"]
 """`silent`: said to be online, with no sign of life. `missing`: no status. `unknown`: we are cut off."""
 
 
@@ -37,7 +37,7 @@ class AlarmView(AlarmStatus, frozen=True, kw_only=True):
 
 class SiteView(msgspec.Struct, frozen=True):
     site: str
-    state: Presence
+    state: SiteState
     alarms: list[AlarmView]
     """Only those that are active, unacknowledged or shelved."""
     problems: list[str]
@@ -49,7 +49,7 @@ class SiteView(msgspec.Struct, frozen=True):
         return self.state == "online" and not self.problems and all(alarm.shelved for alarm in self.alarms)
 
 
-class _Health(msgspec.Struct):
+class _HealthMessage(msgspec.Struct):
     """The part of the health message that is used here."""
 
     time: datetime
@@ -64,7 +64,7 @@ class _Site:
     outdated: set[tuple[str, str]] = field(default_factory=set)
     """Alarm states from an earlier connection, or followed by one that could not be read."""
     words: dict[str, dict[str, str]] = field(default_factory=dict)
-    health: _Health | None = None
+    health: _HealthMessage | None = None
     alive_monotonic_s: float = -math.inf
     unreadable: set[str] = field(default_factory=set)
     overflowed: bool = False
@@ -87,7 +87,7 @@ class Sites:
         return site.alarms.get((alarm.monitor, alarm.alarm)) if site else None
 
     def alarm_names(self, site: str) -> list[tuple[str, str]]:
-        """Each with its monitor's name first. Calm ones are included."""
+        """Each with its monitor's name first. Inactive ones are included."""
         return list(self._sites[site].alarms)
 
     def outdate(self) -> None:
@@ -95,20 +95,20 @@ class Sites:
         for name, site in self._sites.items():
             self._sites[name] = _Site(alarms=site.alarms, outdated=set(site.alarms))
 
-    def hear(self, topic: str, payload: bytes, monotonic_s: float, unix_s: float) -> None:
+    def receive(self, topic: str, payload: bytes, monotonic_s: float, unix_s: float) -> None:
         _, name, *levels = topic.split("/")
         if levels == ["status"]:
-            self._hear_status(name, payload, monotonic_s)
+            self._receive_status(name, payload, monotonic_s)
         elif site := self._sites.get(name):
             site.unreadable.discard(topic)
             try:
                 match levels:
                     case ["health"]:
-                        _hear_health(site, payload, monotonic_s, unix_s)
+                        _receive_health(site, payload, monotonic_s, unix_s)
                     case [monitor, "alarm", alarm]:
-                        _hear_alarm(site, (monitor, alarm), payload)
+                        _receive_alarm(site, (monitor, alarm), payload)
                     case [monitor, "state"]:
-                        _hear_words(site, monitor, payload)
+                        _receive_words(site, monitor, payload)
                     case [monitor, "event"] if (event := msgspec.json.decode(payload, type=Event)).test:
                         self.last_test = (f"{name}/{monitor}/{event.alarm}", monotonic_s)
             except (ValueError, OverflowError, msgspec.DecodeError, RecursionError):
@@ -119,7 +119,7 @@ class Sites:
     def views(self, monotonic_s: float, connected: bool) -> list[SiteView]:
         return [_view(name, self._sites[name], monotonic_s, connected) for name in sorted(self._sites)]
 
-    def _hear_status(self, name: str, payload: bytes, monotonic_s: float) -> None:
+    def _receive_status(self, name: str, payload: bytes, monotonic_s: float) -> None:
         if not payload and name not in self._expected:
             self._sites.pop(name, None)
         elif name not in self._sites and len(self._sites) >= MAX_SITES:
@@ -143,7 +143,7 @@ def _small(payload: bytes) -> bytes:
     return payload
 
 
-def _hear_alarm(site: _Site, key: tuple[str, str], payload: bytes) -> None:
+def _receive_alarm(site: _Site, key: tuple[str, str], payload: bytes) -> None:
     if key in site.alarms:
         site.outdated.add(key)
     if not payload:
@@ -153,16 +153,16 @@ def _hear_alarm(site: _Site, key: tuple[str, str], payload: bytes) -> None:
     site.outdated.discard(key)
 
 
-def _hear_words(site: _Site, monitor: str, payload: bytes) -> None:
+def _receive_words(site: _Site, monitor: str, payload: bytes) -> None:
     site.words.pop(monitor, None)
     if payload and (words := msgspec.json.decode(_small(payload), type=dict[str, str])) and _has_room(site):
         site.words[monitor] = words
 
 
-def _hear_health(site: _Site, payload: bytes, monotonic_s: float, unix_s: float) -> None:
+def _receive_health(site: _Site, payload: bytes, monotonic_s: float, unix_s: float) -> None:
     if not payload:
         return
-    health = msgspec.json.decode(payload, type=_Health)
+    health = msgspec.json.decode(payload, type=_HealthMessage)
     if site.health is None:
         # Only its date can tell the age of the first. If the device's clock is wrong, the next will do.
         age_s = abs(unix_s - health.time.timestamp())
@@ -175,14 +175,14 @@ def _hear_health(site: _Site, payload: bytes, monotonic_s: float, unix_s: float)
     site.health = health
 
 
-def _presence(site: _Site, monotonic_s: float) -> Presence:
+def _state(site: _Site, monotonic_s: float) -> SiteState:
     if site.status == b"online":
         return "silent" if site.health and monotonic_s - site.alive_monotonic_s > SILENT_AFTER_S else "online"
     return "offline" if site.status == b"offline" else "missing"
 
 
 def _view(name: str, site: _Site, monotonic_s: float, connected: bool) -> SiteView:
-    state = _presence(site, monotonic_s) if connected else "unknown"
+    state = _state(site, monotonic_s) if connected else "unknown"
     online = state == "online"
     alarms = [
         AlarmView(

@@ -15,7 +15,7 @@ from edge.mqtt.topics import Topics
 SITES_AT_ONCE = 8
 ROUND_S = 60.0
 PROBE_S = 1.0
-PATIENCE_S = 3.0
+TIMEOUT_S = 3.0
 """For an answer from a broker that sends nothing else either."""
 FIRST_PROBES = 3
 SETTLE_S = 0.1
@@ -58,7 +58,7 @@ class Subscriptions:
             raise RefusedError(f"it refuses one of {', '.join(filters)}: {receipt.refusal}. Check its ACL")
 
     def ask(self, monotonic_s: float) -> None:
-        if self._asked and monotonic_s - max(self._heard_s, self._asked_s) > PATIENCE_S:
+        if self._asked and monotonic_s - max(self._heard_s, self._asked_s) > TIMEOUT_S:
             raise TimeoutError("it has stopped answering")
         if monotonic_s >= self._round_due_s and not self._unasked:
             self._round_due_s = monotonic_s + ROUND_S

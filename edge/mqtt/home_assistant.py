@@ -1,6 +1,7 @@
 """Home Assistant's MQTT discovery: which entities a site has, and which of the site's topics each reads.
 
-Names reach Home Assistant only as names and topics. None is ever part of a template.
+Names reach Home Assistant only as names and topics. Only a status key, whose characters the profile's
+loader limits, is ever part of a template.
 """
 
 import hashlib
@@ -13,6 +14,7 @@ import msgspec
 
 from edge.core.messages import Command
 from edge.mqtt.topics import Topics
+from edge.profiles.status import SERVICE, StatusTable
 
 Options: TypeAlias = dict[str, object]
 
@@ -20,7 +22,6 @@ _ACTIVE = "{{ 'ON' if value_json.active else 'OFF' }}"
 _ACTIVE_OR_WAITING = "{{ 'ON' if value_json.active or not value_json.acknowledged else 'OFF' }}"
 # Home Assistant takes "None" for unknown.
 _PERCENT = "{{ None if value_json.probability is none else (100 * value_json.probability) | round(1) }}"
-_PROTECTION = "{{ value_json.get('service') or value_json.get('protection') }}"
 _UNHEALTHY = "{{ 'OFF' if value_json.healthy else 'ON' }}"
 _PROBLEMS = "{{ {'problems': value_json.problems} | tojson }}"
 
@@ -33,7 +34,7 @@ class AlarmOutline(NamedTuple):
 class MonitorOutline(NamedTuple):
     name: str
     alarms: Mapping[str, AlarmOutline]
-    has_protection: bool
+    status: StatusTable
     profile: str | None
     """None for the daemon's own alarms, which belong to the site's device."""
 
@@ -81,9 +82,11 @@ class Discovery:
             yield from self._site_entities()
         for name, alarm in monitor.alarms.items():
             yield from self._alarm_entities(monitor, name, alarm)
-        if monitor.has_protection:
-            reading = _reading("Protection", self.topics.state(monitor.name), _PROTECTION)
-            yield _Entity("sensor", ("protection",), reading | {"icon": "mdi:shield-account"})
+        for key, spec in monitor.status.items():
+            if spec.icon:
+                template = f"{{{{ value_json.get('{SERVICE}') or value_json.get('{key}') }}}}"
+                reading = _reading(spec.title(key), self.topics.state(monitor.name), template)
+                yield _Entity("sensor", (key,), reading | {"icon": spec.icon})
         press: Options = {
             "name": "Acknowledge",
             "command_topic": self.topics.command(monitor.name),
@@ -111,7 +114,7 @@ class Discovery:
     def _alarm_entities(self, monitor: MonitorOutline, name: str, alarm: AlarmOutline) -> Iterator[_Entity]:
         topic = self.topics.alarm(monitor.name, name)
         title = name[:1].upper() + name[1:].replace("_", " ")
-        # A fall stays in view until someone has acknowledged it, even if the wearer has got up.
+        # A life-safety alarm stays in view until someone has acknowledged it, even if it has ended.
         state = _reading(title, topic, _ACTIVE_OR_WAITING if alarm.life_safety else _ACTIVE) | {
             "device_class": "safety" if alarm.life_safety else "problem",
             "json_attributes_topic": topic,

@@ -36,7 +36,7 @@ class StatusSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
         return self.about or key[:1].upper() + key[1:].replace("_", " ")
 
     def phrase(self, value: str) -> str:
-        return self.words.get(value) or value.replace("_", " ")
+        return self.words.get(value) or ("OK" if value == "ok" else value.replace("_", " "))
 
 
 StatusTable: TypeAlias = dict[str, StatusSpec]

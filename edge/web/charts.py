@@ -12,7 +12,7 @@ from edge.workbench.drawing.plots import Mark
 STRIPS = 400
 
 
-class Curve(msgspec.Struct, frozen=True):
+class Polyline(msgspec.Struct, frozen=True):
     name: str
     points: list[tuple[float, float | None]]
     """None is a gap."""
@@ -20,7 +20,7 @@ class Curve(msgspec.Struct, frozen=True):
 
 class Graph(msgspec.Struct, frozen=True):
     title: str
-    curves: list[Curve]
+    curves: list[Polyline]
     is_probability: bool = True
     levels: Sequence[tuple[str, float]] = ()
 
@@ -32,13 +32,13 @@ class Chart(msgspec.Struct, frozen=True):
     marks: Sequence[Mark] = ()
 
 
-def curve(name: str, x: FloatArray, y: FloatArray) -> Curve:
-    rows = telling_rows(x, [y])
+def curve(name: str, x: FloatArray, y: FloatArray) -> Polyline:
+    rows = decimated_rows(x, [y])
     values = (None if math.isnan(value) else float(f"{value:.5g}") for value in y[rows].tolist())
-    return Curve(name, list(zip(x[rows].round(3).tolist(), values, strict=True)))
+    return Polyline(name, list(zip(x[rows].round(3).tolist(), values, strict=True)))
 
 
-def telling_rows(x: FloatArray, curves: Iterable[FloatArray]) -> list[int]:
+def decimated_rows(x: FloatArray, curves: Iterable[FloatArray]) -> list[int]:
     """`x` ascends. Of each strip of it: the ends, and each curve's lowest, highest and first gap."""
     if len(x) <= 2 * STRIPS:
         return list(range(len(x)))

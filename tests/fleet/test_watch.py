@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from edge.cli.main import main
-from edge.fleet import subscriptions
 from edge.fleet import client as client_module
+from edge.fleet import subscriptions
 from edge.fleet.client import FleetClient
 from edge.fleet.sites import Sites
 from edge.mqtt.settings import Credentials, MqttSettings
@@ -30,7 +30,7 @@ def device(broker):
 
 
 @pytest.fixture
-def watcher(broker, device):
+def client(broker, device):
     publish_site(device, "home", fall=alarm_state())
     with FleetClient(MqttSettings(port=broker.port), Credentials()) as running:
         wait_until(lambda: running.snapshot().connected)
@@ -91,15 +91,15 @@ def test_every_alarm_arrives_from_a_broker_with_a_short_queue(tmp_path):
     assert sum(len(site["alarms"]) for site in sites) == 1000
 
 
-def test_an_acknowledgement_is_confirmed_by_the_devices_state_alone(watcher, device, monkeypatch):
-    [alarm] = watcher.snapshot().sites[0].alarms
+def test_an_acknowledgement_is_confirmed_by_the_devices_state_alone(client, device, monkeypatch):
+    [alarm] = client.snapshot().sites[0].alarms
     with monkeypatch.context() as patch:
         patch.setattr(client_module, "CONFIRM_S", 0.3)
-        ignored = watcher.acknowledge(alarm)
+        ignored = client.acknowledge(alarm)
     assert "did not confirm" in wait_until(lambda: ignored.failure)
 
     device.messages.clear()
-    overtaken = watcher.acknowledge(alarm)
+    overtaken = client.acknowledge(alarm)
     assert device.wait_for("home/wearer/command") == {
         "command": "acknowledge",
         "alarm": "fall",
@@ -108,7 +108,7 @@ def test_an_acknowledgement_is_confirmed_by_the_devices_state_alone(watcher, dev
     publish_site(device, "home", fall=alarm_state(occurrence="second"))
     assert "raised again" in wait_until(lambda: overtaken.failure)
 
-    obeyed = watcher.acknowledge(watcher.snapshot().sites[0].alarms[0])
+    obeyed = client.acknowledge(client.snapshot().sites[0].alarms[0])
     device.wait_for("home/wearer/command", occurrence="second")
     assert not obeyed.is_settled
     publish_site(device, "home", fall=alarm_state(occurrence="second", acknowledged=True))
@@ -117,27 +117,27 @@ def test_an_acknowledgement_is_confirmed_by_the_devices_state_alone(watcher, dev
 
 def test_each_round_mends_what_was_lost(broker, device, monkeypatch):
     monkeypatch.setattr(subscriptions, "ROUND_S", 0.5)
-    hear, lost = Sites.hear, []
+    receive, lost = Sites.receive, []
 
     def lose_the_first_fall(sites, topic, *rest):
         if topic.endswith("/fall") and not lost:
             lost.append(topic)
         else:
-            hear(sites, topic, *rest)
+            receive(sites, topic, *rest)
 
-    monkeypatch.setattr(Sites, "hear", lose_the_first_fall)
+    monkeypatch.setattr(Sites, "receive", lose_the_first_fall)
     publish_site(device, "home", fall=alarm_state())
-    with FleetClient(MqttSettings(port=broker.port), Credentials()) as watcher:
-        wait_until(lambda: lost and watcher.snapshot().sites[0].alarms)
+    with FleetClient(MqttSettings(port=broker.port), Credentials()) as client:
+        wait_until(lambda: lost and client.snapshot().sites[0].alarms)
 
 
-def test_a_broker_that_hangs_is_noticed(watcher, broker, monkeypatch):
-    [alarm] = watcher.snapshot().sites[0].alarms
+def test_a_broker_that_hangs_is_noticed(client, broker, monkeypatch):
+    [alarm] = client.snapshot().sites[0].alarms
     broker.process.send_signal(signal.SIGSTOP)
-    request = watcher.acknowledge(alarm)
-    monkeypatch.setattr(subscriptions, "PATIENCE_S", 0.3)
-    assert wait_until(lambda: watcher.snapshot().problem) == "it has stopped answering"
-    [site] = watcher.snapshot().sites
+    request = client.acknowledge(alarm)
+    monkeypatch.setattr(subscriptions, "TIMEOUT_S", 0.3)
+    assert wait_until(lambda: client.snapshot().problem) == "it has stopped answering"
+    [site] = client.snapshot().sites
     assert site.state == "unknown" and not site.alarms[0].live and "connection" in request.failure
 
 

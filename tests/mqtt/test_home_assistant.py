@@ -11,11 +11,13 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from edge.mqtt.home_assistant import AlarmOutline, Discovery, MonitorOutline
 from edge.mqtt.topics import Topics
+from edge.profiles.loading import load_profile
 from tests.support.broker import wait_until
 from tests.support.daemon import Daemon, tank_config
 from tests.support.fleet import CALM, alarm_state
 from tests.support.tank import LOW
 
+STATUS = load_profile("fall").status
 # What Home Assistant's documentation allows.
 DISCOVERY_TOPIC = r"homeassistant/(binary_sensor|sensor|button)/[a-zA-Z0-9_-]+/[a-zA-Z0-9_-]+/config"
 WEARER = """
@@ -149,7 +151,7 @@ def test_any_names_give_valid_and_distinct_entities_and_stay_out_of_templates():
         for site in ("Haus Müller", "Haus Möller", "家")
         for monitor in ("a", "a_b", "{{ 7 * 7 }}")
         for message in Discovery("homeassistant", Topics(site))
-        .messages(MonitorOutline(monitor, alarms, True, "p"))
+        .messages(MonitorOutline(monitor, alarms, STATUS, "p"))
         .items()
     ]
     configs = [json.loads(payload) for _, payload in messages]
@@ -172,7 +174,7 @@ def test_any_names_give_valid_and_distinct_entities_and_stay_out_of_templates():
 def test_a_fall_stays_on_until_acknowledged_and_protection_is_a_word(name, payload, state):
     alarms = {"fall": AlarmOutline(True, True), "sensor_fault": AlarmOutline(False, False)}
     messages = Discovery("homeassistant", Topics("home")).messages(
-        MonitorOutline("wearer", alarms, True, "fall")
+        MonitorOutline("wearer", alarms, STATUS, "fall")
     )
     [template] = (c["value_template"] for c in map(json.loads, messages.values()) if c["name"] == name)
     assert render(template, value_json=json.loads(payload)) == state

@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.storage.records import BeliefRow, time_label
 from edge.web.charts import curve
-from edge.web.live.history import Period, belief_chart
+from edge.web.live.history import PeriodQuery, belief_chart
 
 NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
 
@@ -34,7 +34,7 @@ def test_a_weeks_curve_keeps_one_fall_and_an_outage():
         return (row for row in rows if first <= row.time < last)
 
     reader = SimpleNamespace(beliefs=beliefs, events=lambda *_: [], journal=lambda *_: [])
-    [graph] = belief_chart(reader, Period(NOON, NOON + timedelta(days=7), monitor="m"), None).graphs
+    [graph] = belief_chart(reader, PeriodQuery(NOON, NOON + timedelta(days=7), monitor="m"), None).graphs
     points = [((x - NOON.timestamp()) / 60, y) for x, y in graph.curves[0].points]
     assert len(points) < 2000 and (points[0], points[-1]) == ((0, 0), (7 * 1440 - 1, 0))
     assert [minute for minute, y in points if y != 0] == [3001.5, 5000]

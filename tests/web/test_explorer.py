@@ -198,7 +198,7 @@ def test_a_bad_action_is_refused_with_its_cause(umbrella_server, action, cause):
     assert umbrella_server.json("/api/state") == before
 
 
-def test_a_long_walk_is_plotted_in_few_points(umbrella_server):
+def test_a_long_run_is_plotted_in_few_points(umbrella_server):
     umbrella_server.json("/api/state", {"action": "reset"})
     umbrella_server.json("/api/state", {"action": "find", "node": "Umbrella", "state": "yes"})
     umbrella_server.json("/api/state", {"action": "advance", "slices": 5000, "keep_findings": False})

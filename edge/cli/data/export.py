@@ -61,7 +61,7 @@ def _format_of(output: Path | None) -> str:
 
 
 def _export_table(period: Period, table: str, file_format: str, output: Path | None) -> None:
-    rows: Iterator[tables.Row]
+    rows: Iterator[tables.TableRow]
     if table != "journal":
         rows = period.events() if table == "events" else period.beliefs()
     elif isinstance(period, Logged):
@@ -98,6 +98,8 @@ def _export_box(period: Logged, occurrence: str, output: Path | None) -> None:
     unpacked = black_box.unpack(box, period, folder)
     click.echo(printable(f"Wrote {folder}: {box.alarm} of {box.monitor}, raised at {box.time}."), err=True)
     click.echo(shlex.join(unpacked.replay_command))
+    if unpacked.problem:
+        raise click.ClickException(f"the readings were written, but not replayed: {unpacked.problem}")
     if unpacked.raised is None:
         raise click.ClickException(
             f"this replay does not raise the alarm at t = {box.t}. It cannot if the source had never been "

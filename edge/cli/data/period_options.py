@@ -60,7 +60,7 @@ def period_arguments(command: Callable[..., None]) -> Callable[..., None]:
         else:
             if state_path or overrides or columns != Columns():
                 raise click.UsageError("--state, --set, --map, --scale and --offset are for a RECORDING.")
-            period = _logged(source, monitor, _moment("--since", since), _moment("--until", until))
+            period = _logged(source, monitor, _moment("--since", since), _moment("--until", until), packages)
             is_empty = bool(period.since and period.until and period.since >= period.until)
         if is_empty:
             raise InputError(f'--since "{since}" must be earlier than --until "{until}".')
@@ -69,17 +69,25 @@ def period_arguments(command: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
-def _logged(source: str, monitor: str | None, since: datetime | None, until: datetime | None) -> Logged:
+def _logged(
+    source: str,
+    monitor: str | None,
+    since: datetime | None,
+    until: datetime | None,
+    packages: tuple[str, ...],
+) -> Logged:
     path = Path(source)
     if ".csv" in path.name.lower() or (source in SHIPPED and not path.is_file()):
         raise click.UsageError("a recording goes with its profile, as in: fall walk.csv")
     with path.open("rb") as file:
         is_database = file.read(len(_SQLITE_MARK)) == _SQLITE_MARK
-    reader = Reader(path if is_database else locate(path).database)
+    paths = None if is_database else locate(path)
+    reader = Reader(paths.database if paths else path)
     monitors = reader.monitors()
     if monitor is not None and monitor not in monitors:
         raise InputError(f'{reader.path}: has no monitor "{monitor}". {suggest(monitor, monitors)}')
-    return Logged(reader, monitor, since, until, None if is_database else path)
+    allowed = (*packages, *(paths.signal_packages if paths else ()))
+    return Logged(reader, monitor, since, until, path if paths else None, allowed)
 
 
 def _moment(option: str, text: str | None) -> datetime | None:

@@ -33,9 +33,9 @@ def explore(
     It prints the page's address, and runs until SIGTERM or Ctrl-C.
     """
     from edge.web.explorer.app import explorer_page
-    from edge.web.explorer.runner import Runner
+    from edge.web.explorer.driver import Driver
 
     if period_s is not None and drb is None:
         raise InputError("--period is the time between reads of a file of findings. Add --drb FILE.")
     drawn = open_model(model, slice_s=slice_s)
-    return explorer_page(Runner(drawn, parse_links(link_texts), drb, 1.0 if period_s is None else period_s))
+    return explorer_page(Driver(drawn, parse_links(link_texts), drb, 1.0 if period_s is None else period_s))

@@ -62,13 +62,13 @@ def watch(
         check_name(name, "--ack" if target else "--site")
     settings = _settings(config, options)
     credentials = load_credentials(settings, config.parent if config else Path())
-    with FleetClient(settings, credentials, target[:1] or sites) as watcher:
+    with FleetClient(settings, credentials, target[:1] or sites) as client:
         if target:
-            succeeded = _acknowledge(watcher, target, occurrence)
+            succeeded = _acknowledge(client, target, occurrence)
         elif once or as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
-            succeeded = _report(_settled(watcher), as_json)
+            succeeded = _report(_settled(client), as_json)
         else:
-            _show(watcher)
+            _show(client)
             succeeded = True
     raise SystemExit(0 if succeeded else 1)
 
@@ -84,24 +84,24 @@ def _settings(config: Path | None, options: dict[str, Any]) -> MqttSettings:
     return convert(table | given, MqttSettings, where)
 
 
-def _show(watcher: FleetClient) -> None:
+def _show(client: FleetClient) -> None:
     try:
         curses.setupterm()
     except curses.error as error:
         raise InputError(f"this terminal cannot be used: {error}. Check $TERM, or use --once.") from None
     try:
-        curses.wrapper(lambda window: Screen(window, watcher).run())
+        curses.wrapper(lambda window: Screen(window, client).run())
     except KeyboardInterrupt:
         return
 
 
-def _settled(watcher: FleetClient) -> Snapshot:
+def _settled(client: FleetClient) -> Snapshot:
     """A site that seems silent may only have a wrong clock, so its next health message is waited for."""
-    while not watcher.has_tried:
+    while not client.has_tried:
         time.sleep(TURN_S)
     deadline_s = time.monotonic() + SIGN_OF_LIFE_S
     while True:
-        snapshot = watcher.snapshot()
+        snapshot = client.snapshot()
         if time.monotonic() > deadline_s or not any(site.state == "silent" for site in snapshot.sites):
             return snapshot
         time.sleep(0.25)
@@ -120,13 +120,13 @@ def _report(snapshot: Snapshot, as_json: bool) -> bool:
     return snapshot.is_well
 
 
-def _acknowledge(watcher: FleetClient, target: list[str], occurrence: str | None) -> bool:
-    if (snapshot := _settled(watcher)).problem:
+def _acknowledge(client: FleetClient, target: list[str], occurrence: str | None) -> bool:
+    if (snapshot := _settled(client)).problem:
         raise _broker_error(snapshot)
     [site] = snapshot.sites
     if site.state != "online":
         raise click.ClickException(f'site "{site.site}" is {site.state}, so nothing was acknowledged.')
-    known = watcher.alarm_names(site.site)
+    known = client.alarm_names(site.site)
     for depth, (kind, name) in enumerate(zip(("monitor", "alarm"), target[1:], strict=False)):
         choices = sorted({names[depth] for names in known})
         if name not in choices:
@@ -135,7 +135,7 @@ def _acknowledge(watcher: FleetClient, target: list[str], occurrence: str | None
     waiting = [a for a in site.alarms if (a.monitor, a.alarm) in known and not a.acknowledged]
     if occurrence and not (waiting := [alarm for alarm in waiting if alarm.occurrence == occurrence]):
         raise click.ClickException(plain(f'occurrence "{occurrence}" is not waiting. Look again.'))
-    requests = [watcher.acknowledge(alarm) for alarm in waiting]
+    requests = [client.acknowledge(alarm) for alarm in waiting]
     for request in requests:
         while not request.is_settled:
             time.sleep(TURN_S)

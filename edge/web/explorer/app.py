@@ -1,4 +1,4 @@
-"""The routes of the explorer. There is one walk, which every open browser shares."""
+"""The routes of the explorer. There is one session, which every open browser shares."""
 
 import tempfile
 import zipfile
@@ -15,7 +15,7 @@ from starlette.routing import Route
 from edge.core.arrays import FloatArray
 from edge.core.errors import InputError
 from edge.web.charts import Chart, Graph, curve
-from edge.web.explorer.runner import Runner
+from edge.web.explorer.driver import Driver
 from edge.web.explorer.session import Action, Session
 from edge.web.server import application, body_of, json_response
 from edge.workbench.drawing.plots import Panel, save_plot
@@ -23,8 +23,8 @@ from edge.workbench.drawing.plots import Panel, save_plot
 _PLOT_SUFFIXES = {"png": ".png", "svg": ".svg", "zip": ".plt"}
 
 
-def explorer_page(runner: Runner) -> Starlette:
-    session = Session(runner)
+def explorer_page(driver: Driver) -> Starlette:
+    session = Session(driver)
 
     async def drawing(_: Request) -> Response:
         return json_response(session.picture)
@@ -35,10 +35,10 @@ def explorer_page(runner: Runner) -> Starlette:
         return json_response(session.state())
 
     async def curves(_: Request) -> Response:
-        slices, course = runner.walk.course(session.plotted)
+        slices, trajectory = driver.stepper.trajectory(session.plotted)
         graphs = [
             Graph(node, [curve(state, slices, y) for state, y in states.items()])
-            for node, states in course.items()
+            for node, states in trajectory.items()
         ]
         return json_response(Chart(float(slices[0]), max(1.0, float(slices[-1])), graphs))
 
@@ -46,18 +46,18 @@ def explorer_page(runner: Runner) -> Starlette:
         kind = request.path_params["kind"]
         if kind not in _PLOT_SUFFIXES or not session.plotted:
             raise InputError(f"Pick a node to plot, and save it as one of {', '.join(_PLOT_SUFFIXES)}.")
-        slices, course = runner.walk.course(session.plotted)
-        panels = [Panel(node, by_state) for node, by_state in course.items()]
+        slices, trajectory = driver.stepper.trajectory(session.plotted)
+        panels = [Panel(node, by_state) for node, by_state in trajectory.items()]
         content = await run_in_threadpool(_plot_file, kind, slices, panels, session.picture.name)
         disposition = {"Content-Disposition": f'attachment; filename="beliefs.{kind}"'}
         return Response(content, headers=disposition, media_type="application/octet-stream")
 
     @asynccontextmanager
     async def reading(_: Starlette) -> AsyncIterator[None]:
-        if runner.drb:
-            runner.resume(runner.period_s)
+        if driver.drb:
+            driver.resume(driver.period_s)
         yield
-        runner.stop()
+        driver.stop()
 
     routes = [
         Route("/api/picture", drawing),

@@ -1,4 +1,4 @@
-"""What a browser can do to the walk, and what it is told of it."""
+"""The actions that a browser can send, and the state that it gets back."""
 
 import uuid
 from typing import Annotated, Literal
@@ -8,8 +8,8 @@ import msgspec
 from edge.core.errors import InputError
 from edge.model.findings import node_named
 from edge.model.graph import carried
+from edge.web.explorer.driver import Activity, Driver
 from edge.web.explorer.picture import picture
-from edge.web.explorer.runner import Activity, Runner
 from edge.workbench.drawing.plots import MAX_PANELS
 
 MAX_ADVANCE = 10_000_000
@@ -20,7 +20,7 @@ class _Action(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field
     pass
 
 
-class Find(_Action, frozen=True):
+class SetFinding(_Action, frozen=True, tag="find"):
     node: str
     state: str | None
 
@@ -54,10 +54,10 @@ class Plot(_Action, frozen=True):
     nodes: list[str]
 
 
-Action = Find | Retract | Advance | Stop | Resume | Reset | SetTemporalLink | Plot
+Action = SetFinding | Retract | Advance | Stop | Resume | Reset | SetTemporalLink | Plot
 
 
-class State(msgspec.Struct, frozen=True):
+class SessionState(msgspec.Struct, frozen=True):
     picture_id: str
     slice: int
     beliefs: list[tuple[str, list[float]]]
@@ -72,54 +72,54 @@ class State(msgspec.Struct, frozen=True):
 
 
 class Session:
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
         self.plotted: list[str] = []
         self._redraw()
 
     def act(self, action: Action) -> None:
-        runner = self._runner
+        driver = self._driver
         match action:
-            case Find(node, state):
-                runner.find(node, state)
+            case SetFinding(node, state):
+                driver.find(node, state)
             case Retract():
-                runner.revise({})
+                driver.revise({})
             case Advance(slices, keep_findings):
-                runner.advance(slices, keep_findings)
+                driver.advance(slices, keep_findings)
             case Stop():
-                runner.stop()
+                driver.stop()
             case Resume(period_s):
-                runner.resume(period_s)
+                driver.resume(period_s)
             case Reset(to_slice):
-                runner.reset(to_slice)
+                driver.reset(to_slice)
             case SetTemporalLink(links):
                 if len(dict(links)) < len(links):
                     raise InputError("A node can be the past of only one other.")
-                runner.link(dict(links))
+                driver.link(dict(links))
                 self._redraw()
             case Plot(nodes):
                 if len(nodes) > MAX_PANELS:
                     raise InputError(f"A plot holds up to {MAX_PANELS} nodes.")
-                known = (node_named(name, runner.walk.nodes, "the plot").name for name in nodes)
+                known = (node_named(name, driver.stepper.nodes, "the plot").name for name in nodes)
                 self.plotted = list(dict.fromkeys(known))
 
-    def state(self) -> State:
-        runner, walk = self._runner, self._runner.walk
-        return State(
+    def state(self) -> SessionState:
+        driver, stepper = self._driver, self._driver.stepper
+        return SessionState(
             self._picture_id,
-            walk.slice,
-            [(name, walk.belief(name)) for name in walk.nodes],
-            list(walk.findings.items()),
+            stepper.slice,
+            [(name, stepper.belief(name)) for name in stepper.nodes],
+            list(stepper.findings.items()),
             self.plotted,
-            runner.activity,
-            runner.done,
-            runner.wanted,
-            str(runner.drb) if runner.drb else None,
-            runner.period_s,
-            runner.problem,
+            driver.activity,
+            driver.done,
+            driver.wanted,
+            str(driver.drb) if driver.drb else None,
+            driver.period_s,
+            driver.problem,
         )
 
     def _redraw(self) -> None:
-        runner, network = self._runner, self._runner.walk.network
-        self.picture, self._picture_id = picture(network, runner.drawn, runner.links), uuid.uuid4().hex
+        driver, network = self._driver, self._driver.stepper.network
+        self.picture, self._picture_id = picture(network, driver.drawn, driver.links), uuid.uuid4().hex
         self.plotted = (carried(network.nodes) or list(network.nodes))[:_PLOTTED_AT_FIRST]

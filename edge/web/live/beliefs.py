@@ -9,19 +9,19 @@ import numpy as np
 from edge.alarms.spec import AlarmSpec
 from edge.control.status import AlarmReport
 from edge.core.arrays import FloatArray
-from edge.web.charts import Curve, Graph, curve
-from edge.web.live.verdicts import plain
+from edge.web.charts import Graph, Polyline, curve
+from edge.web.live.summary import plain
 from edge.workbench.history.curves import Curves
 
-WORTH_A_CURVE = 0.05
+MIN_DRAWN_PROBABILITY = 0.05
 
 
-class Series(NamedTuple):
+class BeliefSeries(NamedTuple):
     x: FloatArray
     beliefs: Curves
 
 
-def alarm_graphs(series: Series, alarms: Mapping[str, AlarmReport | AlarmSpec]) -> list[Graph]:
+def alarm_graphs(series: BeliefSeries, alarms: Mapping[str, AlarmReport | AlarmSpec]) -> list[Graph]:
     graphs = []
     for name, alarm in alarms.items():
         by_state = series.beliefs.get(alarm.node or "", {})
@@ -34,10 +34,14 @@ def alarm_graphs(series: Series, alarms: Mapping[str, AlarmReport | AlarmSpec]) 
     return graphs
 
 
-def node_graphs(series: Series) -> list[Graph]:
+def node_graphs(series: BeliefSeries) -> list[Graph]:
     """An unlikely state's curve is empty and not left out, so that the others keep their colours."""
 
-    def state_curve(state: str, y: FloatArray) -> Curve:
-        return curve(plain(state), series.x, y) if (y >= WORTH_A_CURVE).any() else Curve(plain(state), [])
+    def state_curve(state: str, y: FloatArray) -> Polyline:
+        return (
+            curve(plain(state), series.x, y)
+            if (y >= MIN_DRAWN_PROBABILITY).any()
+            else Polyline(plain(state), [])
+        )
 
     return [Graph(node, [*starmap(state_curve, states.items())]) for node, states in series.beliefs.items()]

@@ -12,9 +12,9 @@ from edge.control.status import MonitorReport
 from edge.core.errors import InputError
 from edge.core.messages import Event
 from edge.storage.reader import Reader
-from edge.web.charts import Chart, telling_rows
-from edge.web.live.beliefs import Series, alarm_graphs, node_graphs
-from edge.web.live.verdicts import plain
+from edge.web.charts import Chart, decimated_rows
+from edge.web.live.beliefs import BeliefSeries, alarm_graphs, node_graphs
+from edge.web.live.summary import plain
 from edge.workbench.drawing.plots import Mark
 from edge.workbench.history.curves import Track, logged_curves, unix_s
 from edge.workbench.history.periods import Logged
@@ -27,7 +27,7 @@ _EARLIEST, _LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzin
 Instant = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
-class Period(msgspec.Struct, forbid_unknown_fields=True):
+class PeriodQuery(msgspec.Struct, forbid_unknown_fields=True):
     since: Instant = _EARLIEST
     until: Instant = _LATEST
     last_s: Annotated[float, msgspec.Meta(gt=0, le=1e9)] | None = None
@@ -43,7 +43,7 @@ class Period(msgspec.Struct, forbid_unknown_fields=True):
             raise ValueError("a period must end after it begins, and lie between the years 1900 and 3000")
 
 
-class Entry(msgspec.Struct, frozen=True):
+class HistoryRow(msgspec.Struct, frozen=True):
     time: str
     monitor: str
     what: str
@@ -53,38 +53,38 @@ class Entry(msgspec.Struct, frozen=True):
     has_black_box: bool = False
 
 
-class Happenings(msgspec.Struct, frozen=True):
-    entries: list[Entry]
+class HistoryPage(msgspec.Struct, frozen=True):
+    rows: list[HistoryRow]
     """The newest first."""
     has_more: bool
     monitors: list[str]
 
 
-def happenings(reader: Reader, period: Period) -> Happenings:
+def history_page(reader: Reader, period: PeriodQuery) -> HistoryPage:
     boxed = set(reader.black_box_occurrences())
     events = (
-        Entry(
+        HistoryRow(
             e.time or "", e.monitor, e.event, e, has_black_box=e.event == "raised" and e.occurrence in boxed
         )
         for e in reader.events(period.monitor, period.since, period.until)
     )
     # While the daemon was down nothing could be raised, and an empty list must not hide that.
     notes = (
-        Entry(note.time, note.monitor, note.kind, note=note.message)
+        HistoryRow(note.time, note.monitor, note.kind, note=note.message)
         for note in reader.journal("system", period.since, period.until)
         if note.kind in ("start", "stop", "gap")
     )
     numbered = enumerate(itertools.chain(notes, events))
     newest = heapq.nlargest(period.limit + 1, numbered, key=lambda pair: (pair[1].time, pair[0]))
-    entries = [entry for _, entry in newest]
-    return Happenings(entries[: period.limit], len(entries) > period.limit, reader.monitors())
+    rows = [row for _, row in newest]
+    return HistoryPage(rows[: period.limit], len(rows) > period.limit, reader.monitors())
 
 
-def belief_chart(reader: Reader, period: Period, monitor: MonitorReport | None) -> Chart:
+def belief_chart(reader: Reader, period: PeriodQuery, monitor: MonitorReport | None) -> Chart:
     """Its x is Unix time. Without the daemon's report on the monitor, it lacks the alarms' graphs."""
     if period.monitor is None or period.until - period.since > MAX_CURVE_DAYS * _DAY:
         raise InputError("Curves are drawn for one monitor, and for up to a week at a time.")
-    series = _thinned_by_day(reader, period, (monitor.slice_s if monitor else None) or 0.0)
+    series = _decimated_by_day(reader, period, (monitor.slice_s if monitor else None) or 0.0)
     raised = (e for e in reader.events(period.monitor, period.since, period.until) if e.event == "raised")
     marks = [Mark(unix_s(e.time), plain(e.alarm)) for e in raised if e.time and not e.test]
     graphs = alarm_graphs(series, monitor.alarms if monitor else {}) + node_graphs(series)
@@ -92,18 +92,18 @@ def belief_chart(reader: Reader, period: Period, monitor: MonitorReport | None) 
     return Chart(start_s, period.until.timestamp(), graphs, marks[-MAX_MARKS:])
 
 
-def _thinned_by_day(reader: Reader, period: Period, slice_s: float) -> Series:
+def _decimated_by_day(reader: Reader, period: PeriodQuery, slice_s: float) -> BeliefSeries:
     """A busy week would not fit in a small computer's memory all at once."""
     track, since = Track(), period.since
     while since < period.until:
         until = min(since + _DAY, period.until)
         last_s = until.timestamp() if until < period.until else 0.0
         x, curves = logged_curves(Logged(reader, period.monitor, since, until, None), slice_s, last_s)
-        order = np.argsort(x, kind="stable")  # The wall clock may have been set back.
-        in_order = (y[order] for states in curves.values() for y in states.values())
-        for row in order[telling_rows(x[order], in_order)]:
+        asked = np.argsort(x, kind="stable")  # The wall clock may have been set back.
+        in_order = (y[asked] for states in curves.values() for y in states.values())
+        for row in asked[decimated_rows(x[asked], in_order)]:
             track.add(
                 x[row], {node: {s: y[row] for s, y in states.items()} for node, states in curves.items()}
             )
         since = until
-    return Series(np.array(track.x), track.curves())
+    return BeliefSeries(np.array(track.x), track.curves())

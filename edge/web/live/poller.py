@@ -1,4 +1,4 @@
-"""Looking at the daemon for any number of browsers, at a pace that costs its loop little."""
+"""Polling the daemon for any number of browsers, at a pace that costs its loop little."""
 
 import threading
 import time
@@ -11,19 +11,19 @@ import numpy as np
 from edge.control.client import DaemonUnreachable, fetch_status
 from edge.control.status import SiteStatus
 from edge.core.arrays import FloatArray
-from edge.web.live.beliefs import Series
-from edge.web.live.verdicts import blindness
+from edge.web.live.beliefs import BeliefSeries
+from edge.web.live.summary import blindness
 
-PATIENCE_S = 2.0
-TRAIL_S = 300.0
-_WATCHED_PAUSE_S = (0.4, 1.0)
-"""Between these, ten times as long as the last look took."""
-_UNWATCHED_PAUSE_S = (1.0, 30.0)
-"""Between these, a hundred times as long. Such looks only keep up the curves."""
+TIMEOUT_S = 2.0
+RECENT_S = 300.0
+_VIEWED_PAUSE_S = (0.4, 1.0)
+"""Between these, ten times as long as the last poll took."""
+_IDLE_PAUSE_S = (1.0, 30.0)
+"""Between these, a hundred times as long. Such polls only keep up the curves."""
 
 
 @dataclass(frozen=True)
-class Look:
+class Poll:
     monotonic_s: float
     """When it ended."""
     took_s: float
@@ -41,38 +41,38 @@ class StatusPoller:
         """However old. Only what a config fixes may be taken from it."""
         self._socket_path = socket_path
         self._asking = threading.Lock()
-        self._look: Look | None = None
-        self._trail = RecentBeliefs()
+        self._poll: Poll | None = None
+        self._recent = RecentBeliefs()
 
-    def look(self) -> Look:
-        return self._look_if_due(10, _WATCHED_PAUSE_S)
+    def poll(self) -> Poll:
+        return self._poll_if_due(10, _VIEWED_PAUSE_S)
 
     def forget(self) -> None:
-        """After a command, so that the next look shows what it did."""
+        """After a command, so that the next poll shows what it did."""
         with self._asking:
-            self._look = None
+            self._poll = None
 
-    def keep_looking(self, stop: threading.Event) -> None:
+    def keep_polling(self, stop: threading.Event) -> None:
         while not stop.is_set():
-            self._look_if_due(100, _UNWATCHED_PAUSE_S)
+            self._poll_if_due(100, _IDLE_PAUSE_S)
             stop.wait(0.25)
 
-    def recent(self, monitor: str) -> Series:
+    def recent(self, monitor: str) -> BeliefSeries:
         """Its times are seconds from now."""
-        return self._trail.series(monitor, time.monotonic())
+        return self._recent.series(monitor, time.monotonic())
 
-    def _look_if_due(self, times: float, pause_s: tuple[float, float]) -> Look:
+    def _poll_if_due(self, times: float, pause_s: tuple[float, float]) -> Poll:
         with self._asking:
-            if self._look is None or self._look.is_due(times, pause_s):
+            if self._poll is None or self._poll.is_due(times, pause_s):
                 began_s, report, problem = time.monotonic(), None, None
                 try:
-                    self.last_report = report = fetch_status(self._socket_path, PATIENCE_S)
+                    self.last_report = report = fetch_status(self._socket_path, TIMEOUT_S)
                 except DaemonUnreachable as error:
                     problem = str(error)
                 ended_s = time.monotonic()
-                self._look = Look(ended_s, ended_s - began_s, report, problem)
-                self._trail.add(ended_s, report)
-            return self._look
+                self._poll = Poll(ended_s, ended_s - began_s, report, problem)
+                self._recent.add(ended_s, report)
+            return self._poll
 
 
 class RecentBeliefs:
@@ -90,20 +90,20 @@ class RecentBeliefs:
             known = {
                 self._column(name, node, state): probability
                 for name, monitor in (report.monitors.items() if report else ())
-                if report and not blindness(monitor, report.sources)
+                if report and not blindness(monitor, report)
                 for node, belief in monitor.beliefs.items()
                 for state, probability in belief.items()
             }
             row = np.full(self._width, np.nan)
             row[list(known)] = list(known.values())
             self._rows.append((monotonic_s, row))
-            while self._rows[0][0] < monotonic_s - TRAIL_S:
+            while self._rows[0][0] < monotonic_s - RECENT_S:
                 self._rows.popleft()
 
-    def series(self, monitor: str, monotonic_s: float) -> Series:
+    def series(self, monitor: str, monotonic_s: float) -> BeliefSeries:
         with self._lock:
-            rows = [(then_s, row) for then_s, row in self._rows if then_s >= monotonic_s - TRAIL_S]
-            series = Series(np.array([then_s - monotonic_s for then_s, _ in rows]), {})
+            rows = [(then_s, row) for then_s, row in self._rows if then_s >= monotonic_s - RECENT_S]
+            series = BeliefSeries(np.array([then_s - monotonic_s for then_s, _ in rows]), {})
             for (node, state), column in self._columns.get(monitor, {}).items():
                 values = [row[column] if column < len(row) else np.nan for _, row in rows]
                 series.beliefs.setdefault(node, {})[state] = np.array(values)

@@ -28,6 +28,8 @@ class Unpacked:
     replay_command: list[str]
     raised: Event | None
     """The same alarm at the same `t`, if the replay raises it."""
+    problem: str | None = None
+    """Why it could not be replayed."""
 
 
 def find_box(period: Logged, occurrence: str) -> BlackBox:
@@ -62,9 +64,15 @@ def _write_and_replay(box: BlackBox, period: Logged, folder: Path) -> Unpacked:
     samples_path, state_path = folder / "samples.csv", folder / "state.bin"
     profile_path = folder / Path(f"{box.monitor}.toml").name  # A replay's monitor takes the profile's name.
     _write_profile(box, profile_path)
-    profile = load_profile(profile_path)
+    profile, problem = None, None
+    try:
+        profile = load_profile(profile_path, packages=period.packages)
+    except InputError as error:  # The readings are worth having even so.
+        problem = str(error)
     state_path.write_bytes(box.state)
-    with RecordingWriter(samples_path, _columns_for(box, profile)) as writer:
+    with RecordingWriter(
+        samples_path, _columns_for(box, profile) if profile else box.samples.channels
+    ) as writer:
         writer.write(box.samples)
     with (folder / "events.jsonl").open("w", encoding="utf-8") as file:
         events = period.reader.events(box.monitor)
@@ -72,6 +80,9 @@ def _write_and_replay(box: BlackBox, period: Logged, folder: Path) -> Unpacked:
 
     command = ["edgemon", "replay", _argument(profile_path), _argument(samples_path)]
     command += ["--state", _argument(state_path)]
+    command += [word for package in period.packages for word in ("--signal-package", package)]
+    if profile is None:
+        return Unpacked(command, None, problem)
     columns = Columns()
     try:
         list(read_for(profile, samples_path, columns))

@@ -23,6 +23,8 @@ class Logged:
     until: datetime | None
     config: Path | None
     """Where the thresholds are, which the database does not hold."""
+    packages: tuple[str, ...] = ()
+    """Those from which a black box's profile may import signals."""
 
     def events(self) -> Iterator[Event]:
         return self.reader.events(self.monitor, self.since, self.until)

@@ -11,7 +11,7 @@ from edge.core.messages import Event
 from edge.recordings.cells import safe_cell
 from edge.storage.records import BeliefRow, Note
 
-Row: TypeAlias = Event | BeliefRow | Note
+TableRow: TypeAlias = Event | BeliefRow | Note
 
 COLUMNS: Mapping[str, tuple[str, ...]] = {
     "events": (
@@ -23,7 +23,7 @@ COLUMNS: Mapping[str, tuple[str, ...]] = {
 }
 
 
-def write_json_lines(rows: Iterable[Row], file: TextIO) -> int:
+def write_json_lines(rows: Iterable[TableRow], file: TextIO) -> int:
     """An event is written as it is published. Returns the number of lines."""
     count = 0
     for row in rows:
@@ -33,7 +33,7 @@ def write_json_lines(rows: Iterable[Row], file: TextIO) -> int:
     return count
 
 
-def write_csv(rows: Iterable[Row], table: str, file: TextIO) -> int:
+def write_csv(rows: Iterable[TableRow], table: str, file: TextIO) -> int:
     """Returns the number of rows beneath the header."""
     writer, count = csv.writer(file, lineterminator="\n"), 0
     writer.writerow(COLUMNS[table])
@@ -44,7 +44,7 @@ def write_csv(rows: Iterable[Row], table: str, file: TextIO) -> int:
     return count
 
 
-def _values(row: Row, columns: tuple[str, ...]) -> Iterator[Iterable[object]]:
+def _values(row: TableRow, columns: tuple[str, ...]) -> Iterator[Iterable[object]]:
     if not isinstance(row, BeliefRow):
         yield (getattr(row, column) for column in columns)
         return

@@ -1,4 +1,4 @@
-// The server's walk through the model, as last heard, and the actions that change it.
+// The server's session through the model, as last heard, and the actions that change it.
 
 import { get, post } from "../shared/api.js";
 import { keepDoing } from "../shared/polling.js";

@@ -19,7 +19,7 @@ const PERIODS = new Map([
 const LIMITS = [100, 1000, 10_000];
 const NOTES = { start: "The daemon started", stop: "The daemon stopped", gap: "Nothing was watched" };
 
-const entriesOnce = fetchedOnce();
+const historyOnce = fetchedOnce();
 const curvesOnce = fetchedOnce();
 let monitors = [];
 let limit = LIMITS[0];
@@ -29,15 +29,15 @@ addEventListener("hashchange", () => (limit = LIMITS[0]));
 export function historyView(query) {
   const chosen = { period: "day", from: today(), to: today(), ...query };
   const ask = (path, more) => () => get(path, { ...bounds(chosen), monitor: chosen.monitor, ...more });
-  const entries = entriesOnce(limit, ask("history", { limit }));
-  monitors = entries.value?.monitors.filter((name) => name !== "system") ?? monitors;
+  const history = historyOnce(limit, ask("history", { limit }));
+  monitors = history.value?.monitors.filter((name) => name !== "system") ?? monitors;
   const plotted = chosen.monitor ?? (monitors.length === 1 ? monitors[0] : null);
   return [
     controls(chosen),
     plotted && curves(plotted, curvesOnce(plotted, ask("curves", { monitor: plotted }))),
     h("section", { class: "card stack tight", tabindex: -1 },
       h("h2", null, "What happened"),
-      entries.value ? entryList(entries.value) : h("p", { class: "soft" }, entries.problem ?? "Loading…")),
+      history.value ? rowList(history.value) : h("p", { class: "soft" }, history.problem ?? "Loading…")),
   ];
 }
 
@@ -87,18 +87,18 @@ function clockAxis(start) {
   };
 }
 
-function entryList({ entries, has_more }) {
+function rowList({ rows, has_more }) {
   const next = LIMITS.find((number) => number > limit);
   return [
-    entries.length === 0 && h("p", { class: "soft" }, "Nothing was logged in this period."),
-    h("ul", { class: "lines" }, entries.map(entryItem)),
+    rows.length === 0 && h("p", { class: "soft" }, "Nothing was logged in this period."),
+    h("ul", { class: "lines" }, rows.map(rowItem)),
     has_more && (next
       ? h("button", { onclick: () => ((limit = next), changed()) }, "Show older")
       : h("p", { class: "soft" }, "There is more. Choose a shorter period, or one monitor.")),
   ];
 }
 
-function entryItem({ time, monitor, what, event, note, has_black_box }) {
+function rowItem({ time, monitor, what, event, note, has_black_box }) {
   const isRaise = what === "raised" && !event.test;
   const title = event ? `${event.test ? "Test: " : ""}${sentence(plain(event.alarm))} ${what}` : NOTES[what];
   const detail = what === "raised" ? event.because.join("; ") : what === "gap" ? note : "";

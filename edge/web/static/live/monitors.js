@@ -3,7 +3,7 @@
 import { chart } from "../shared/chart.js";
 import { h } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
-import { count, duration, figure, percent, plain, sentence } from "../shared/words.js";
+import { count, duration, percent, plain, quantity, sentence } from "../shared/words.js";
 import { condition } from "./alarms.js";
 import { shelfButton } from "./commands.js";
 import { changed, href } from "./page.js";
@@ -11,7 +11,6 @@ import { changed, href } from "./page.js";
 const LEVELS = { alarm: "Alarm", unwatched: "Not watched", warning: "Attention", ok: "Well" };
 const LISTED_AT_FIRST = 48;
 const AGO = { steps: [20, 30, 60], label: (x) => (x ? `−${-x % 60 ? `${-x} s` : duration(-x)}` : "now") };
-const UNITS = { s: " s", g: " g", percent: "%" };
 
 const list = { search: "", level: null, limit: LISTED_AT_FIRST };
 
@@ -45,12 +44,9 @@ function summary(card) {
     overview(card));
 }
 
-function facts({ facts, forecasts, quiet }) {
+function facts({ measures, forecasts, quiet }) {
   const phrases = [
-    ...facts.map(([key, value]) => {
-      const [, name = key, unit] = key.match(/^(.+)_(s|g|percent)$/) ?? [];
-      return `${plain(name)}: ${figure(value)}${UNITS[unit] ?? ""}`;
-    }),
+    ...measures.map(([title, value, unit]) => `${title}: ${quantity(value, unit)}`),
     ...forecasts.map(([name, chance]) => `forecast of ${plain(name)}: ${percent(chance, 1)}`),
     ...(quiet ? ["quiet hours: only life-safety alarms are raised"] : []),
   ];

@@ -4,6 +4,7 @@ export const plain = (name) => name.replaceAll("_", " ");
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const count = (number) => number.toLocaleString("en");
 export const figure = (number) => String(Number(number.toPrecision(3)));
+export const quantity = (number, unit) => `${figure(number)}${unit && unit !== "%" ? " " : ""}${unit}`;
 
 /** Rounding never turns a doubt into a certainty. */
 export function percent(probability, decimals = 0) {

@@ -4,7 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from edge.control.status import AlarmReport, MonitorReport, SiteStatus, SourceReport
-from edge.web.live.verdicts import Headline, headline, judge
+from edge.profiles.loading import load_profile
+from edge.web.live.summary import Headline, headline, summarize
 
 SHOES = SourceReport(
     format="csv", location="tty", live=True, silent_s=0.0, problem=None, samples=9, counters={}
@@ -31,6 +32,10 @@ FALL = AlarmReport(
 FAULT = replace(
     FALL, about="A sensor has failed", life_safety=False, node=None, priority="medium", probability=None
 )
+TABLE = (
+    load_profile("process").status
+    | load_profile("fall", {"status": {"Status": {"warn": ["sitting"]}}}).status
+)
 ACTIVE = {"active": True, "holds": True}
 
 
@@ -45,7 +50,7 @@ def wearer(fall=(), fault=(), **changes):
         slice_age_s=0.1,
         has_evidence=True,
         status={"protection": "protected"},
-        beliefs={"Status": {"one_leg": 0.9, "fallen": 0.1}},
+        beliefs={"Status": {"stopped": 0.9, "fallen": 0.1}},
     )
     return replace(monitor, **changes)
 
@@ -63,12 +68,13 @@ def said(monitors, shoes=SHOES, problems=()):
         t={},
         counters={},
         monitors=monitors,
+        status_tables=(TABLE,),
     )
-    return headline(report, {name: judge(monitor, report.sources) for name, monitor in monitors.items()})
+    return headline(report, {name: summarize(monitor, report) for name, monitor in monitors.items()})
 
 
 def test_a_watched_wearer_is_well():
-    assert said({"wearer": wearer()}) == Headline("ok", "All is well", ["wearer: One leg"])
+    assert said({"wearer": wearer()}) == Headline("ok", "All is well", ["wearer: At rest"])
 
 
 @pytest.mark.parametrize(
@@ -83,6 +89,7 @@ def test_a_watched_wearer_is_well():
         (wearer(ACTIVE, ACTIVE, has_evidence=False), "alarm", "Fallen"),
         (wearer({"shelved": True}), "warning", "is shelved"),
         (wearer({"probability": 0.6}), "warning", "suspected"),
+        (wearer(beliefs={"Status": {"sitting": 1.0}}), "warning", "Sitting"),
         (wearer(fault=ACTIVE), "warning", "A sensor has failed"),
         (wearer(fault={"holds": True}, has_evidence=False), "unwatched", "No signal"),
         (wearer({"probability": None}), "unwatched", "first readings"),

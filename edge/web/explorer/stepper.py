@@ -1,6 +1,6 @@
-"""A walk through a network's slices. The findings of the present slice can change until it is left.
+"""A filter that is stepped by hand. The findings of the present slice can change until it is left.
 
-A walk begins in slice 1, as a file of evidence does, unless it is sent back to slice 0.
+It begins in slice 1, as a file of evidence does, unless it is sent back to slice 0.
 """
 
 from collections import deque
@@ -19,7 +19,7 @@ MAX_SLICES_KEPT = 200_000
 MAX_VALUES_KEPT = 8_000_000
 
 
-class Walk:
+class Stepper:
     """A change that the model calls impossible raises ImpossibleEvidence, and changes nothing."""
 
     def __init__(self, network: Network) -> None:
@@ -56,7 +56,7 @@ class Walk:
     def belief(self, node: str) -> list[float]:
         return [*self._rows[-1][self._spans[node]].tolist()]
 
-    def course(self, nodes: Sequence[str]) -> tuple[FloatArray, dict[str, dict[str, FloatArray]]]:
+    def trajectory(self, nodes: Sequence[str]) -> tuple[FloatArray, dict[str, dict[str, FloatArray]]]:
         """The slices that are kept, and each state's probability in them."""
         table = np.array(self._rows)
         slices = np.arange(self.slice + 1.0 - len(table), self.slice + 1)

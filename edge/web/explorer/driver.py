@@ -1,4 +1,4 @@
-"""What moves a walk on while the page watches: a number of slices, or a `.drb` file that is read by itself.
+"""Stepping in the background: by a number of slices, or on each reading of a `.drb` file.
 
 It all runs on the server's one loop, in short turns, so nothing needs a lock.
 """
@@ -14,7 +14,7 @@ from edge.core.errors import InputError
 from edge.inference.filter import ImpossibleEvidence
 from edge.model.linking import linked
 from edge.model.network import Network
-from edge.web.explorer.walk import Walk
+from edge.web.explorer.stepper import Stepper
 from firmware_bridge.samples import Samples
 from firmware_bridge.settings import FindingsSettings
 from firmware_bridge.sources import open_source
@@ -26,7 +26,7 @@ _TURN_S = 0.04
 _BETWEEN_TURNS_S = 0.004
 
 
-class Runner:
+class Driver:
     def __init__(self, drawn: Network, links: Mapping[str, str], drb: Path | None, period_s: float) -> None:
         self.drawn, self.drb, self.period_s = drawn, drb, _checked_period(period_s)
         self.activity: Activity = "idle"
@@ -36,23 +36,23 @@ class Runner:
         self.link(links)
 
     def link(self, links: Mapping[str, str]) -> None:
-        self.walk = Walk(linked(self.drawn, links) if links else self.drawn)
+        self.stepper = Stepper(linked(self.drawn, links) if links else self.drawn)
         self.links = dict(links)
         self.stop()
 
     def reset(self, to_slice: Literal[0, 1]) -> None:
         self.stop()
-        self.walk.reset(to_slice)
+        self.stepper.reset(to_slice)
 
     def find(self, node: str, state: str | None) -> None:
         """None retracts the node's finding."""
-        others = {name: found for name, found in self.walk.findings.items() if name != node}
+        others = {name: found for name, found in self.stepper.findings.items() if name != node}
         self.revise(others if state is None else others | {node: state})
 
     def revise(self, findings: Mapping[str, str]) -> None:
         if self.activity == "reading":
             raise InputError("The findings come from the file. Pause it to set them by hand.")
-        self.walk.revise(findings)
+        self.stepper.revise(findings)
         self.problem = None
 
     def advance(self, slices: int, keep_findings: bool) -> None:
@@ -79,23 +79,27 @@ class Runner:
             while self.done < slices:
                 turn_ends_s = time.monotonic() + _TURN_S
                 while self.done < slices and time.monotonic() < turn_ends_s:
-                    self.walk.advance(self.walk.findings if keep_findings else {})
+                    self.stepper.advance(self.stepper.findings if keep_findings else {})
                     self.done += 1
                 if self.done < slices:
                     await asyncio.sleep(_BETWEEN_TURNS_S)
         except ImpossibleEvidence as error:
-            self.problem = f"Stopped at slice {self.walk.slice}. {error}"
+            self.problem = f"Stopped at slice {self.stepper.slice}. {error}"
         self.activity = "idle"
 
     async def _read(self, path: Path) -> None:
-        states = {name: node.states for name, node in self.walk.nodes.items()}
+        states = {name: node.states for name, node in self.stepper.nodes.items()}
         source = open_source(
             FindingsSettings(
                 "findings", format="drb", path=str(path), interval_s=self.period_s, states=states
             )
         )
         # The first read fills the first slice, unless that has been used by hand.
-        enter = self.walk.revise if self.walk.slice == 1 and not self.walk.findings else self.walk.advance
+        enter = (
+            self.stepper.revise
+            if self.stepper.slice == 1 and not self.stepper.findings
+            else self.stepper.advance
+        )
         while True:
             for samples in source.poll(time.monotonic()):
                 self.problem = source.problem and f"{source.problem} This slice has no findings."
@@ -104,12 +108,12 @@ class Runner:
                 except ImpossibleEvidence as error:
                     self.problem = f"{error} This slice has no findings."
                     enter({})
-                enter = self.walk.advance
+                enter = self.stepper.advance
             await asyncio.sleep(max((source.due_s() or 0.0) - time.monotonic(), _BETWEEN_TURNS_S))
 
     def _findings(self, samples: Samples) -> dict[str, str]:
         indexes = zip(samples.channels, samples.values[0].tolist(), strict=True)
-        return {node: self.walk.nodes[node].states[int(i)] for node, i in indexes if not math.isnan(i)}
+        return {node: self.stepper.nodes[node].states[int(i)] for node, i in indexes if not math.isnan(i)}
 
 
 def _checked_period(period_s: float) -> float:
