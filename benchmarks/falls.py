@@ -22,10 +22,11 @@ from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
 from edge.recordings.columns import Columns
 from edge.recordings.reader import read_recording
-from edge.workbench.parameters.cases import read_case
-from edge.workbench.parameters.documents import unfitted, with_tables
-from edge.workbench.parameters.em import fit_tables, nodes_to_fit
+from edge.workbench.parameters.cases import read_cases
+from edge.workbench.parameters.documents import unfitted
+from edge.workbench.parameters.fitting import fit_profile
 from edge.workbench.parameters.folds import cross_validate
+from edge.workbench.parameters.targets import targets_of
 from firmware_bridge.samples import FloatArray, Samples
 
 SETS = ("sisfall", "sfu")
@@ -74,13 +75,13 @@ def plain_rule(rows: Samples) -> bool:
 def subjects(data: Path) -> None:
     trials = {name: read_index(data / name / "index.csv") for name in SETS}
     outcomes = cross_validate(PROFILE, [t for name in SETS for t in trials[name]], METHOD, 5, in_turn)
-    alarmed = {o.trial.path: o.verdict.caught or o.verdict.false_alarms > 0 for o in outcomes}
+    alarmed = {o.trial.path: o.detection.caught or o.detection.false_alarms > 0 for o in outcomes}
     lines = []
     for name in SETS:
         lines.append([name, "fall profile", *scores((t, alarmed[t.path]) for t in trials[name])])
         lines.append([name, "plain rule", *scores((t, plain_rule(rows_of(t.path))) for t in trials[name])])
     print_table(HEADINGS, lines, "Five-fold cross-validation over subjects")
-    delays_s = np.array([o.verdict.delay_s for o in outcomes if o.verdict.delay_s is not None])
+    delays_s = np.array([o.detection.delay_s for o in outcomes if o.detection.delay_s is not None])
     print(f"Delay: median {np.median(delays_s):.1f} s, {sum(delays_s > 3)} of {len(delays_s)} over 3 s")
     print("Wrong:", *(o.trial.file for o in outcomes if alarmed[o.trial.path] == o.trial.is_normal))
 
@@ -88,10 +89,11 @@ def subjects(data: Path) -> None:
 def sets(data: Path) -> None:
     start, lines = unfitted(PROFILE), []
     for taught, tested in (SETS, SETS[::-1]):
-        cases = [read_case(start, trial, Columns()) for trial in read_index(data / taught / "index.csv")]
-        fitted = with_tables(start, fit_tables(start, cases, nodes_to_fit(start), in_turn).tables)
+        targets, trials = targets_of(start), read_index(data / taught / "index.csv")
+        cases = read_cases(start, trials, Columns(), targets.observations, in_turn)
+        fitted = fit_profile(start, cases, targets, in_turn).profile
         outcomes = [run_trial(fitted, trial, METHOD) for trial in read_index(data / tested / "index.csv")]
-        judged = ((o.trial, o.verdict.caught or o.verdict.false_alarms > 0) for o in outcomes)
+        judged = ((o.trial, o.detection.caught or o.detection.false_alarms > 0) for o in outcomes)
         lines.append([tested, f"tables fitted to {taught}", *scores(judged)])
     print_table(HEADINGS, lines, "Across data sets")
 

@@ -50,7 +50,9 @@ def skab(data: Path) -> None:
     for smooth, sigmas, share in itertools.product((4, 8), (2.5, 3, 3.5), (0.0075, 0.01, 0.0125, 0.015)):
         settings = {"smooth_slices": smooth, "sigmas": sigmas, "watch": {"flow": {"min_share": share}}}
         profile = load_profile("process", {"signals": {"baseline": settings}})
-        counts[smooth, sigmas, share] = np.array([run_trial(profile, t, method).verdict.rows for t in trials])
+        counts[smooth, sigmas, share] = np.array(
+            [run_trial(profile, t, method).detection.rows for t in trials]
+        )
 
     def best(files: Sequence[int]) -> tuple[int, float, float]:
         scores = {key: f1_and_false_alarm_rate(rows[files].sum(axis=0)) for key, rows in counts.items()}
@@ -58,7 +60,7 @@ def skab(data: Path) -> None:
 
     files = list(range(len(trials)))
     held_out = np.array([counts[best(files[:i] + files[i + 1 :])][i] for i in files])
-    shipped = np.array([run_trial(load_profile("process"), t, method).verdict.rows for t in trials])
+    shipped = np.array([run_trial(load_profile("process"), t, method).detection.rows for t in trials])
     results = {
         "leave one file out": held_out,
         f"best on all files: {best(files)}": counts[best(files)],

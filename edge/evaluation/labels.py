@@ -25,9 +25,11 @@ class Labels(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     alarms: tuple[str, ...] = ()
     fit: tuple[str, ...] = ()
     wearer: tuple[str, ...] = ()
+    observations: tuple[str, ...] | None = None
     prior_slices: Annotated[float, msgspec.Meta(gt=0, le=1e12)] = 20.0
     index: dict[str, Constraints] = {}
     prior: dict[str, dict[str, Any]] = {}
+    prior_observations: dict[str, dict[str, Any]] = {}
 
 
 def labels_of(profile: Profile) -> Labels:
@@ -36,6 +38,8 @@ def labels_of(profile: Profile) -> Labels:
     nodes = profile.network.nodes
     require_known(labels.alarms, profile.alarms, f"{where}: alarm")
     require_known([*labels.fit, *labels.wearer, *labels.prior], nodes, f"{where}: node")
+    observations = [*(labels.observations or ()), *labels.prior_observations]
+    require_known(observations, profile.observations, f"{where}: observation")
     for constraints in labels.index.values():
         for possible in msgspec.structs.astuple(constraints):
             require_known(possible, nodes, f"{where}: node")

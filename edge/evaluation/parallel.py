@@ -29,11 +29,11 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], jobs: int
         yield from map(work, items)
         return
     context = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(jobs, context, _adopt, (lambda index: work(items[index]),)) as pool:
+    with ProcessPoolExecutor(jobs, context, _start_worker, (lambda index: work(items[index]),)) as pool:
         yield from pool.map(_run, range(len(items)))
 
 
-def _adopt(work_on: Callable[[int], Any]) -> None:
+def _start_worker(work_on: Callable[[int], Any]) -> None:
     global _work_on
     _work_on = work_on
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, and without a traceback.

@@ -1,4 +1,4 @@
-"""Counted rates, with 95 % confidence intervals that stay honest at zero and at small counts."""
+"""Counted rates, with 95 % confidence intervals that stay valid at zero and at small counts."""
 
 import math
 

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from edge.evaluation.rates import Rate, per_hour, proportion
-from edge.evaluation.trials import Outcome, RowCounts, Verdict
+from edge.evaluation.trials import Detection, Outcome, RowCounts
 
 
 class Delay(msgspec.Struct, frozen=True):
@@ -64,31 +64,31 @@ def report(outcomes: Sequence[Outcome]) -> Evaluation:
         subjects=len({outcome.trial.subject for outcome in outcomes}),
         activities={activity: _scores(group) for activity, group in activities.items()},
         thresholds={threshold: _scores(outcomes, threshold) for threshold in outcomes[0].by_threshold},
-        missed=[_mistake(o) for o in outcomes if not o.trial.is_normal and not o.verdict.caught],
-        false_alarms=[_mistake(o) for o in outcomes if o.verdict.false_alarms],
+        missed=[_mistake(o) for o in outcomes if not o.trial.is_normal and not o.detection.caught],
+        false_alarms=[_mistake(o) for o in outcomes if o.detection.false_alarms],
         other_alarms=dict(Counter(alarm for outcome in outcomes for alarm in outcome.other_alarms)),
     )
 
 
 def _scores(outcomes: Sequence[Outcome], threshold: float | None = None) -> Scores:
-    verdicts = [o.verdict if threshold is None else o.by_threshold[threshold] for o in outcomes]
-    normal = [v for v, o in zip(verdicts, outcomes, strict=True) if o.trial.is_normal]
-    delays = [verdict.delay_s for verdict in verdicts if verdict.delay_s is not None]
+    detections = [o.detection if threshold is None else o.by_threshold[threshold] for o in outcomes]
+    normal = [d for d, o in zip(detections, outcomes, strict=True) if o.trial.is_normal]
+    delays = [detection.delay_s for detection in detections if detection.delay_s is not None]
     return Scores(
         len(outcomes),
-        proportion(sum(verdict.caught for verdict in verdicts), len(verdicts) - len(normal)),
-        proportion(sum(not verdict.false_alarms for verdict in normal), len(normal)),
-        per_hour(sum(v.false_alarms for v in verdicts), sum(o.normal_s for o in outcomes) / 3600),
+        proportion(sum(detection.caught for detection in detections), len(detections) - len(normal)),
+        proportion(sum(not detection.false_alarms for detection in normal), len(normal)),
+        per_hour(sum(d.false_alarms for d in detections), sum(o.normal_s for o in outcomes) / 3600),
         Delay(*np.percentile(delays, [50, 95, 100]).round(6).tolist()) if delays else None,
-        _row_scores(verdicts),
+        _row_scores(detections),
     )
 
 
-def _row_scores(verdicts: Sequence[Verdict]) -> RowScores | None:
+def _row_scores(detections: Sequence[Detection]) -> RowScores | None:
     def share(part: float, rest: float) -> float | None:
         return part / (part + rest) if part + rest else None
 
-    pooled = RowCounts(*map(sum, zip(*(verdict.rows for verdict in verdicts), strict=True)))
+    pooled = RowCounts(*map(sum, zip(*(detection.rows for detection in detections), strict=True)))
     if not any(pooled):
         return None
     return RowScores(

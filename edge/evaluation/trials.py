@@ -1,4 +1,4 @@
-"""One labelled recording, replayed and judged under the profile's thresholds and under others."""
+"""One labelled recording, replayed and scored under the profile's thresholds and under others."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -40,7 +40,7 @@ class RowCounts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Detection:
     caught: bool
     delay_s: float | None
     false_alarms: int
@@ -50,8 +50,8 @@ class Verdict:
 @dataclass(frozen=True)
 class Outcome:
     trial: Trial
-    verdict: Verdict
-    by_threshold: dict[float, Verdict]
+    detection: Detection
+    by_threshold: dict[float, Detection]
     normal_s: float
     """The time in which an alarm would have been false."""
     peak_probability: float
@@ -61,14 +61,14 @@ class Outcome:
 def run_trial(profile: Profile, trial: Trial, method: Method) -> Outcome:
     events: list[Event] = []
     sweep = _Sweep(profile, method.alarms)
-    impact = _HardestImpact(gravity_channels(profile) if not trial.is_normal else ())
+    impact = _PeakAcceleration(gravity_channels(profile) if not trial.is_normal else ())
     row_times = [np.empty(0)]
     start_s, end_s, peak = math.inf, -math.inf, 0.0
     for output in replay(profile, trial.path, method.columns):
         events += output.events
         for piece in output.slices:
             sweep.judge(piece)
-            impact.see(piece)
+            impact.update(piece)
             peak = max(peak, *(piece.probabilities.get(name, 0.0) for name in method.alarms))
             if len(t := piece.samples.t):
                 start_s, end_s = min(start_s, t[0]), t[-1]
@@ -81,8 +81,11 @@ def run_trial(profile: Profile, trial: Trial, method: Method) -> Outcome:
     others = (event.alarm for event in events if event.alarm not in method.alarms)
     return Outcome(
         trial,
-        _verdict(trial, counted, impact.t, scored_t),
-        {threshold: _verdict(trial, swept, impact.t, scored_t) for threshold, swept in sweep.events.items()},
+        _detection(trial, counted, impact.t, scored_t),
+        {
+            threshold: _detection(trial, swept, impact.t, scored_t)
+            for threshold, swept in sweep.events.items()
+        },
         _normal_s(trial, float(start_s), float(end_s)),
         peak,
         tuple(dict.fromkeys(others)),
@@ -116,14 +119,14 @@ class _Sweep:
                 )
 
 
-class _HardestImpact:
+class _PeakAcceleration:
     """Public sets of falls give no time for the fall, so delay is counted from the peak of acceleration."""
 
     def __init__(self, axes: Sequence[str]) -> None:
         self._axes, self._peak_g = axes, 0.0
         self.t: float | None = None
 
-    def see(self, piece: Slice) -> None:
+    def update(self, piece: Slice) -> None:
         if self._axes and len(piece.samples):
             lengths = np.nan_to_num(magnitudes(piece.samples, self._axes))
             if lengths.max() > self._peak_g:
@@ -142,13 +145,15 @@ def _normal_s(trial: Trial, start_s: float, end_s: float) -> float:
     return end_s - start_s - max(0.0, min(end_s, fault_end_s) - max(start_s, fault_start_s))
 
 
-def _verdict(trial: Trial, events: Sequence[Event], impact_s: float | None, scored_t: FloatArray) -> Verdict:
+def _detection(
+    trial: Trial, events: Sequence[Event], impact_s: float | None, scored_t: FloatArray
+) -> Detection:
     start_s, end_s = _fault_span(trial)
     raised = [event.t for event in events if event.event == "raised"]
     right = [t for t in raised if start_s <= t <= end_s]
     onset_s = impact_s if trial.fault_start_s is None else trial.fault_start_s
     delay_s = right[0] - onset_s if right and onset_s is not None else None
-    return Verdict(bool(right), delay_s, len(raised) - len(right), _row_counts(trial, events, scored_t))
+    return Detection(bool(right), delay_s, len(raised) - len(right), _row_counts(trial, events, scored_t))
 
 
 def _row_counts(trial: Trial, events: Iterable[Event], t: FloatArray) -> RowCounts:

@@ -25,6 +25,8 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
 
     soft: ClassVar[bool] = False
     """Whether it gives likelihoods of a hidden node, not the state of a measured one."""
+    learned_keys: ClassVar[tuple[str, ...]] = ()
+    """Those that `edgemon fit` writes."""
 
     node: str
     when: str | None = None
@@ -35,6 +37,10 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     def inputs(self) -> tuple[str, ...]:
         """The features and channels that it weighs."""
         raise NotImplementedError
+
+    def blank(self, node: Node) -> str | None:
+        """The key that it lacks numbers for. Until `edgemon fit` has learned them, it cannot be bound."""
+        return None
 
     def bind(self, node: Node, features: Mapping[str, Feature]) -> Weigh:
         """Raises `ValueError` if the settings do not fit the node or the features."""

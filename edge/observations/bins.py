@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
+from typing import ClassVar
 
 import msgspec
 
@@ -14,6 +15,8 @@ from edge.signals.run import Feature, Run
 
 
 class Bins(Observation, frozen=True, kw_only=True, tag="bins"):
+    learned_keys: ClassVar[tuple[str, ...]] = ("edges",)
+
     feature: str
     edges: tuple[float, ...] | None = None
     """The cuts between the states, or those and the two outer limits. By default the node's own."""
@@ -22,6 +25,9 @@ class Bins(Observation, frozen=True, kw_only=True, tag="bins"):
 
     def inputs(self) -> tuple[str, ...]:
         return (self.feature,) if self.clipped is None else (self.feature, self.clipped)
+
+    def blank(self, node: Node) -> str | None:
+        return "edges" if self.edges is None and node.edges is None else None
 
     def bind(self, node: Node, features: Mapping[str, Feature]) -> Weigh:
         edges, states, label = self._limits(node), node.states, features[self.feature].about or self.feature
@@ -43,9 +49,7 @@ class Bins(Observation, frozen=True, kw_only=True, tag="bins"):
         return weigh
 
     def _limits(self, node: Node) -> tuple[float, ...]:
-        edges, count = node.edges if self.edges is None else self.edges, len(node.states)
-        if edges is None:
-            raise ValueError('the key "edges" is missing.')
+        edges, count = (node.edges or ()) if self.edges is None else self.edges, len(node.states)
         if len(edges) not in (count - 1, count + 1):
             raise ValueError(f"{count} states need {count - 1} edges, or {count + 1} with the outer limits.")
         pairs = list(itertools.pairwise(edges))

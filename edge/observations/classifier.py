@@ -22,6 +22,7 @@ _QUOTED_FEATURES = 3
 
 class Classifier(Observation, frozen=True, kw_only=True, tag="classifier"):
     soft: ClassVar[bool] = True
+    learned_keys: ClassVar[tuple[str, ...]] = ("shares", "trees")
 
     features: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     weight: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1.0
@@ -30,12 +31,15 @@ class Classifier(Observation, frozen=True, kw_only=True, tag="classifier"):
     depth: Annotated[int, msgspec.Meta(ge=1, le=MAX_DEPTH)] = 3
     """How many trees a fit grows for each state, and how deep."""
     shares: dict[str, Annotated[float, msgspec.Meta(gt=0, le=1)]] = msgspec.field(default_factory=dict)
-    """Of the training data. Until it has been fitted there are none, and it gives no evidence."""
+    """Of the training data."""
     trees: dict[str, str] = msgspec.field(default_factory=dict)
     """By state. Their sum is the state's log odds against a state that has a share and no trees."""
 
     def inputs(self) -> tuple[str, ...]:
         return self.features
+
+    def blank(self, node: Node) -> str | None:
+        return None if self.shares else "trees"
 
     def bind(self, node: Node, features: Mapping[str, Feature]) -> Weigh:
         log_likelihoods = self.log_likelihoods(node.states)
@@ -43,7 +47,7 @@ class Classifier(Observation, frozen=True, kw_only=True, tag="classifier"):
         def weigh(run: Run) -> list[Finding | None]:
             found: list[Finding | None] = [None] * len(run)
             wanted = np.arange(len(run)) if self.when is None else np.flatnonzero(run.value(self.when) >= 0.5)
-            if self.shares and len(wanted):
+            if len(wanted):
                 rows = np.array([run.value(name) for name in self.features]).T[wanted]
                 for index, finding in zip(wanted.tolist(), likelihoods(log_likelihoods(rows)), strict=True):
                     found[index] = finding

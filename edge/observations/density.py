@@ -27,19 +27,20 @@ class StateDensity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Curve(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Straight between its points, and level beyond them."""
 
-    x: tuple[_Finite, ...]
-    y: tuple[_Finite, ...]
+    x: tuple[_Finite, ...] = ()
+    y: tuple[_Finite, ...] = ()
 
     def __post_init__(self) -> None:
-        if not self.x or len(self.x) != len(self.y) or any(a >= b for a, b in itertools.pairwise(self.x)):
+        if len(self.y) not in (0, len(self.x)) or any(a >= b for a, b in itertools.pairwise(self.x)):
             raise ValueError("a curve needs ascending x, and one y for each.")
 
 
 class Density(Observation, frozen=True, kw_only=True, tag="density"):
     soft: ClassVar[bool] = True
+    learned_keys: ClassVar[tuple[str, ...]] = ("states",)
 
     feature: str
-    states: dict[str, StateDensity]
+    states: dict[str, StateDensity] = msgspec.field(default_factory=dict)
     dof: Annotated[float, msgspec.Meta(ge=1, le=1000)] | None = None
     """Student's degrees of freedom. Without them the densities are Gaussian."""
     clip: tuple[float, float] = (-math.inf, math.inf)
@@ -47,8 +48,15 @@ class Density(Observation, frozen=True, kw_only=True, tag="density"):
     weight: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1.0
     """The power to which the likelihood is raised: 1/n if only every n-th slice is news."""
 
+    def __post_init__(self) -> None:
+        if not self.clip[0] < self.clip[1]:
+            raise ValueError("clip is the lower limit and then the upper one.")
+
     def inputs(self) -> tuple[str, ...]:
         return (self.feature,)
+
+    def blank(self, node: Node) -> str | None:
+        return "states" if set(self.states) < set(node.states) else None
 
     def expected(self, value: Callable[[str], FloatArray]) -> FloatArray | float:
         """What each state's mean is added to."""
@@ -57,8 +65,6 @@ class Density(Observation, frozen=True, kw_only=True, tag="density"):
     def bind(self, node: Node, features: Mapping[str, Feature]) -> Weigh:
         if set(self.states) != set(node.states):
             raise ValueError(f'"states" must give a mean and an sd for each of: {", ".join(node.states)}.')
-        if not self.clip[0] < self.clip[1]:
-            raise ValueError("clip is the lower limit and then the upper one.")
         means = np.array([self.states[state].mean for state in node.states])
         sds = np.array([self.states[state].sd for state in node.states])
 
@@ -74,19 +80,24 @@ class Density(Observation, frozen=True, kw_only=True, tag="density"):
         """Slices by states."""
         low, high = self.clip
         z = (((values.clip(low, high) - expected)[:, None] - means) / sds).clip(-_MAX_Z, _MAX_Z)
-        logs = _log_density(z, self.dof) - np.log(sds)
+        logs = log_density(z, self.dof) - np.log(sds)
         for clipped, sign in ((values >= high, 1), (values <= low, -1)):
             if clipped.any():
-                logs[clipped] = _log_tail(sign * z[clipped], self.dof)
+                logs[clipped] = log_tail(sign * z[clipped], self.dof)
         return logs
 
 
 class Residual(Density, frozen=True, kw_only=True, tag="residual"):
+    learned_keys: ClassVar[tuple[str, ...]] = ("states", "curves")
+
     curves: Annotated[dict[str, Curve], msgspec.Meta(min_length=1)]
     """By the feature that is each one's x. Their sum is the value to expect."""
 
     def inputs(self) -> tuple[str, ...]:
         return (self.feature, *self.curves)
+
+    def blank(self, node: Node) -> str | None:
+        return super().blank(node) if all(curve.y for curve in self.curves.values()) else "curves"
 
     def expected(self, value: Callable[[str], FloatArray]) -> FloatArray | float:
         # Adding 0 * x keeps a missing x missing on a curve of one point.
@@ -97,7 +108,7 @@ class Residual(Density, frozen=True, kw_only=True, tag="residual"):
         return f"{super().subject(features)} with {given}"
 
 
-def _log_density(z: FloatArray, dof: float | None) -> FloatArray:
+def log_density(z: FloatArray, dof: float | None) -> FloatArray:
     if dof is None:
         return -0.5 * (z * z + math.log(2 * math.pi))
     scale = math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2) - math.log(dof * math.pi) / 2
@@ -105,14 +116,14 @@ def _log_density(z: FloatArray, dof: float | None) -> FloatArray:
     return logs
 
 
-def _log_tail(z: FloatArray, dof: float | None) -> FloatArray:
+def log_tail(z: FloatArray, dof: float | None) -> FloatArray:
     """The logarithm of the chance of exceeding z, by quadrature: the device has no scipy."""
     size = np.abs(z)[..., None]
     # The distance over which the density falls off, so that the points follow any tail.
     reach = 1 / (1 + size) if dof is None else (dof + size * size) / (dof + (dof + 1) * size)
     u = (_TAIL_POINTS + 1) / 2
-    at_z = _log_density(size, dof)
-    ratios = np.exp(_log_density(size + reach * u / (1 - u), dof) - at_z)
+    at_z = log_density(size, dof)
+    ratios = np.exp(log_density(size + reach * u / (1 - u), dof) - at_z)
     beyond = at_z[..., 0] + np.log((ratios * reach * _TAIL_WEIGHTS / (2 * (1 - u) ** 2)).sum(axis=-1))
     tails: FloatArray = np.where(z >= 0, beyond, np.log1p(-np.exp(np.minimum(beyond, -0.5))))
     return tails

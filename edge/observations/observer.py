@@ -26,7 +26,7 @@ class Observer:
         words: Mapping[str, Mapping[str, str]],
         where: str,
     ) -> None:
-        """`features` includes the channels, and `words` is by node."""
+        """`features` includes the channels, and `words` is by node. Blank observations give no evidence."""
         self._network, self._features = network, features
         self.nodes = {name: observation.node for name, observation in observations.items()}
         self._named_as_nodes = all(name == node for name, node in self.nodes.items())
@@ -34,6 +34,8 @@ class Observer:
         self._words: dict[str, Mapping[str, str]] = {}
         for name, observation in observations.items():
             node = network.nodes[observation.node]
+            if observation.blank(node):
+                continue
             try:
                 self._weighers.append((name, observation.bind(node, features), observation.when))
             except ValueError as error:

@@ -26,7 +26,9 @@ from edge.signals.base import Signal
 from edge.signals.generic.levels import Hold
 
 SHIPPED = ("fall", "valve", "valve-network", "process")
+TABLE_KEYS = ("table", "rows", "transitions")
 
+_FILL_IN = "Write them in, or learn them from recordings with: edgemon fit PROFILE INDEX.csv -o FILE"
 _SENSOR_FAULT = {"about": "A sensor has failed or fallen silent", "priority": "medium", "clear_hold_s": 2.0}
 _IN_SERVICE = {"about": "the in-service input", "stale_s": 300.0}
 _Tables = dict[str, dict[str, Any]]
@@ -66,12 +68,13 @@ def load_profile(
     overrides: Mapping[str, Any] | None = None,
     folder: Path = Path(),
     packages: Collection[str] = (),
+    allow_blanks: bool = False,
 ) -> Profile:
-    """`packages` are those from which the profile may import signal classes."""
+    """`packages` are those from which it may import signal classes. Blanks are for `edgemon fit` to fill."""
     path = profile_path(name_or_path, folder)
     document = read_toml(path)
     if {"observations", "status"} & set(overrides or {}):
-        document = profile_from_document(document, path, packages).document  # It may need migrating first.
+        document = profile_from_document(document, path, packages, True).document  # Migrated.
     implied = {"alarms": ["sensor_fault"], "channels": [IN_SERVICE], "signals": [], "observations": []}
     for table, always in implied.items():
         changed, known = (overrides or {}).get(table), document.get(table, {})
@@ -86,17 +89,22 @@ def load_profile(
             case {"advice": {"model": str(model)}}:
                 anchored = {"advice": {"model": str((folder / model).absolute())}}
                 document = _overridden(document, {"alarms": {name: anchored}})
-    return profile_from_document(document, path, packages)
+    return profile_from_document(document, path, packages, allow_blanks)
 
 
-def profile_from_document(document: dict[str, Any], path: Path, packages: Collection[str] = ()) -> Profile:
+def profile_from_document(
+    document: dict[str, Any], path: Path, packages: Collection[str] = (), allow_blanks: bool = False
+) -> Profile:
     where = f'profile "{path.stem}"' if path.parent == Path(__file__).parent else str(path)
     if "nodes" in document and not document.keys() & {"signals", "observations"}:
         raise InputError(f"{where}: is a model, not a profile. Make one with: edgemon init --model {path}")
     is_old = migration.is_version_1(document)
     document = migration.migrated(document)
     file = convert(document, _ProfileFile, where)
-    network = _network(file, path, where)
+    blank_nodes = _blank_nodes(file)
+    if blank_nodes and not allow_blanks:
+        raise InputError(f'{where}: node "{blank_nodes[0]}" lacks numbers for "table". {_FILL_IN}')
+    network = _network(file, blank_nodes, path, where)
     signals = {
         name: signal_tables.load_signal(table, file.slice_s, packages, f'{where}: signal "{name}"')
         for name, table in file.signals.items()
@@ -112,6 +120,9 @@ def profile_from_document(document: dict[str, Any], path: Path, packages: Collec
         name: signal_tables.load_observation(name, table, network, features, f'{where}: observation "{name}"')
         for name, table in file.observations.items()
     }
+    for name, observation in () if allow_blanks else observations.items():
+        if key := observation.blank(network.nodes[observation.node]):
+            raise InputError(f'{where}: observation "{name}" lacks numbers for "{key}". {_FILL_IN}')
     if not observations and not signals:
         raise InputError(f"{where}: has no [observations], so no reading could change a belief.")
     inputs = [name for signal in signals.values() for name in signal.inputs()]
@@ -165,6 +176,7 @@ def profile_from_document(document: dict[str, Any], path: Path, packages: Collec
         network_fingerprint=_network_fingerprint(file.slice_s, network, observations),
         signal_fingerprints=signal_tables.signal_fingerprints(signals, file.slice_s),
         init=file.init,
+        blank_nodes=blank_nodes,
         migrated=is_old,
         packages=tuple(packages),
     )
@@ -184,11 +196,20 @@ def _channels(tables: _Tables, signals: Iterable[Signal[Any]], where: str) -> di
     return {name: convert(table, ChannelSpec, f'{where}: channel "{name}"') for name, table in tables.items()}
 
 
-def _network(file: _ProfileFile, path: Path, where: str) -> Network:
+def _blank_nodes(file: _ProfileFile) -> tuple[str, ...]:
+    """Only a node whose state is measured can be counted without a table to start from."""
+    tables = file.observations.items()
+    measured = [table.get("node", name) for name, table in tables if table.get("kind") in ("bins", "state")]
+    nodes = [(name, node) for name, node in file.nodes.items() if isinstance(node, dict)]
+    return tuple(name for name, node in nodes if name in measured and not node.keys() & TABLE_KEYS)
+
+
+def _network(file: _ProfileFile, blank: Iterable[str], path: Path, where: str) -> Network:
     if (file.model is None) == (not file.nodes):
         raise InputError(f'{where}: give the network either as [nodes] tables or as model = "FILE".')
     if file.model is None:
-        return network_from_tables({"nodes": file.nodes}, where, file.slice_s)
+        uniform = {name: {"rows": [{"p": {"*": "rest"}}]} for name in blank}
+        return network_from_tables({"nodes": _overridden(file.nodes, uniform)}, where, file.slice_s)
     return load_model(path.parent / file.model, file.links, file.slice_s)
 
 

@@ -62,6 +62,8 @@ class Profile:
     signal_fingerprints: Mapping[str, str]
     """The same for each signal's saved state."""
     init: InitSpec
+    blank_nodes: tuple[str, ...]
+    """Those whose table the file leaves for `edgemon fit` to learn. Until then it is uniform."""
     migrated: bool
     """Whether the file is of release 0.1.0."""
     packages: tuple[str, ...]
@@ -70,6 +72,11 @@ class Profile:
     @property
     def observed_nodes(self) -> list[str]:
         return list(dict.fromkeys(self.observer.nodes.values()))
+
+    @property
+    def measured_nodes(self) -> list[str]:
+        """Those whose state an observation names, unlike the hidden ones that it gives likelihoods of."""
+        return list(dict.fromkeys(one.node for one in self.observations.values() if not one.soft))
 
     def missing_channels(self, available: Iterable[str]) -> str | None:
         """A sentence on what is lacking, or None if these channels will do."""

@@ -50,8 +50,9 @@ def test_chunks_make_no_difference():
     assert np.array_equal(whole, single) and whole.std(axis=0).min() > 0.01
 
 
-def test_an_unfitted_classifier_gives_no_evidence():
-    assert posteriors({"kind": "classifier", "features": ["x"]}, x=[1])[0] == pytest.approx(bayes(1, 1, 1))
+def test_an_unfitted_classifier_is_refused():
+    with pytest.raises(InputError, match="edgemon fit"):
+        posteriors({"kind": "classifier", "features": ["x"]}, x=[1])
 
 
 @pytest.mark.parametrize("count", [2, 3])

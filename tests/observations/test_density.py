@@ -68,5 +68,5 @@ def test_because_quotes_the_reading(words, reason):
 
 
 def test_every_state_needs_a_density():
-    with pytest.raises(InputError, match=r'observation "N".*each of: a, b, c'):
+    with pytest.raises(InputError, match=r'observation "N".*"states".*edgemon fit'):
         small_profile(observations={"N": DENSITY | {"states": {"a": {"mean": 0, "sd": 1}}}})

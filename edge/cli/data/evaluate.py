@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
-from edge.cli.data.replay_options import jobs_option, profile_and_columns
+from edge.cli.data.replay_options import jobs_option, overrides_and_columns
 from edge.cli.tables import Cell, print_json, print_table
 from edge.core.errors import InputError
 from edge.evaluation.index import read_indexes
@@ -14,13 +15,14 @@ from edge.evaluation.parallel import Mapper
 from edge.evaluation.rates import Rate
 from edge.evaluation.scores import Evaluation, Mistake, Scores, report
 from edge.evaluation.trials import Method, run_trial
-from edge.profiles.profile import Profile
+from edge.profiles.loading import load_profile
 from edge.recordings.columns import Columns
 from edge.workbench.parameters.folds import cross_validate
 
 
 @click.command()
-@profile_and_columns
+@click.argument("profile_name", metavar="PROFILE")
+@overrides_and_columns
 @click.argument("indexes", metavar="INDEX.csv...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option(
     "--alarm", "alarms", multiple=True, metavar="NAME", help="Count only this alarm as a detection."
@@ -42,7 +44,9 @@ from edge.workbench.parameters.folds import cross_validate
 @jobs_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 def evaluate(
-    profile: Profile,
+    profile_name: str,
+    overrides: dict[str, Any],
+    packages: tuple[str, ...],
     columns: Columns,
     indexes: tuple[Path, ...],
     alarms: tuple[str, ...],
@@ -56,6 +60,7 @@ def evaluate(
     An index has the columns file and label (normal, fall or fault), and may have subject, activity,
     fault_start and fault_end.
     """
+    profile = load_profile(profile_name, overrides, packages=packages, allow_blanks=bool(folds))
     require_known(alarms, profile.alarms, "--alarm")
     if not (alarms := alarms or scored_alarms(profile)):
         raise InputError(f'profile "{profile.name}" has only health alarms. Choose one with --alarm.')

@@ -1,6 +1,6 @@
 """Deviation from what was learned as healthy, for plant whose valves report nothing.
 
-A baseline is learned once and then stands, so neither a fault nor a slow drift is ever absorbed.
+A baseline is learned once and then kept, so neither a fault nor a slow drift is ever absorbed.
 """
 
 import math
@@ -29,12 +29,12 @@ class Watched(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Baseline(msgspec.Struct):
-    lesson: list[float] = []
+    calibration: list[float] = msgspec.field(default_factory=list, name="lesson")
     mean: float | None = None
     margin: float = 0.0
     noise: float = 0.0
     deviation: float = 0.0
-    upset: float = 0.0
+    recent_peak: float = msgspec.field(default=0.0, name="upset")
 
 
 class BaselineState(msgspec.Struct):
@@ -80,7 +80,7 @@ class Deviation(SliceSignal[BaselineState], frozen=True, tag="deviation"):
     def measure_slice(self, state: BaselineState, window: Window) -> Measured:
         found: Measured = {}
         faulty = self.alarm in window.active and not state.relearning
-        # While the plant is out of service nothing is live and evidence is dropped, so the news waits.
+        # While the plant is out of service nothing is live and evidence is dropped, so this finding waits.
         if state.relearning and window.live:
             found["relearned"], state.relearning = "yes", False
         baselines = self._baselines_of_mode(state, window)
@@ -95,12 +95,14 @@ class Deviation(SliceSignal[BaselineState], frozen=True, tag="deviation"):
             elif not faulty:
                 self._learn(baseline, value, watched)
 
-        lessons = [len(b.lesson) for name, b in baselines.items() if b.mean is None and name in window.live]
-        if any(baseline.mean is not None for baseline in baselines.values()) and not lessons:
+        progress = [
+            len(b.calibration) for name, b in baselines.items() if b.mean is None and name in window.live
+        ]
+        if any(baseline.mean is not None for baseline in baselines.values()) and not progress:
             window.status["baseline"] = "ready"
         else:
             window.status["baseline"] = "waiting_for_relearn" if faulty else "learning"
-            window.status["learned_share"] = min(lessons, default=0) / self.learn_slices
+            window.status["learned_share"] = min(progress, default=0) / self.learn_slices
         return found
 
     def _baselines_of_mode(self, state: BaselineState, window: Window) -> dict[str, Baseline] | None:
@@ -125,20 +127,22 @@ class Deviation(SliceSignal[BaselineState], frozen=True, tag="deviation"):
         return state.modes.setdefault(state.mode, {})
 
     def _learn(self, baseline: Baseline, value: float, watched: Watched) -> None:
-        baseline.lesson.append(value)
-        if len(baseline.lesson) < self.learn_slices:
+        baseline.calibration.append(value)
+        if len(baseline.calibration) < self.learn_slices:
             return
-        # A few wild readings must not widen the margin for good.
-        ranked, wild = sorted(baseline.lesson), len(baseline.lesson) // 50
-        values = [min(ranked[-1 - wild], max(ranked[wild], value)) for value in baseline.lesson]
+        # A few outliers must not widen the margin for good.
+        ranked, trimmed = sorted(baseline.calibration), len(baseline.calibration) // 50
+        values = [min(ranked[-1 - trimmed], max(ranked[trimmed], value)) for value in baseline.calibration]
         mean = statistics.fmean(values)
         smoothed = accumulate(values, lambda old, new: old + (new - old) / self.smooth_slices, initial=mean)
-        wander = math.dist(list(smoothed), [mean] * (len(values) + 1)) / math.sqrt(len(values))
+        smoothed_sd = math.dist(list(smoothed), [mean] * (len(values) + 1)) / math.sqrt(len(values))
         baseline.noise = math.dist(values, [mean] * len(values)) / math.sqrt(len(values))
-        # A short lesson can be calmer by luck than white noise is, so that sets a floor.
+        # A short calibration can be calmer by luck than white noise is, so that sets a floor.
         floor = 1.2 * self.sigmas * baseline.noise / math.sqrt(2 * self.smooth_slices - 1)
-        baseline.margin = max(math.hypot(self.sigmas * wander, watched.min_share * mean), floor, MIN_MARGIN)
-        baseline.mean, baseline.lesson = mean, []
+        baseline.margin = max(
+            math.hypot(self.sigmas * smoothed_sd, watched.min_share * mean), floor, MIN_MARGIN
+        )
+        baseline.mean, baseline.calibration = mean, []
 
     def _level(self, baseline: Baseline, deviation: float) -> str:
         # Capped, so that a spike or a gross fault is forgotten soon after it ends.
@@ -146,8 +150,8 @@ class Deviation(SliceSignal[BaselineState], frozen=True, tag="deviation"):
         baseline.deviation += (min(cap, max(-cap, deviation)) - baseline.deviation) / self.smooth_slices
         size = abs(baseline.deviation)
         # Plant is slow to come all the way back from an upset. A fault that lasts stays at twice this margin.
-        baseline.upset = max(size, baseline.upset * (1 - 1 / RECOVERY_SLICES))
-        margin = min(max(baseline.margin, baseline.upset / 2), 2 * baseline.margin)
+        baseline.recent_peak = max(size, baseline.recent_peak * (1 - 1 / RECOVERY_SLICES))
+        margin = min(max(baseline.margin, baseline.recent_peak / 2), 2 * baseline.margin)
         if size <= margin:
             return "usual" if size <= 0.75 * margin else "borderline"
         side = "high" if baseline.deviation > 0 else "low"

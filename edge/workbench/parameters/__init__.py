@@ -1,1 +1,1 @@
-"""Learning a profile's tables from recordings."""
+"""Learning a profile's tables and observations from recordings."""

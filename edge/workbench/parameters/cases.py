@@ -1,35 +1,88 @@
-"""A recording as evidence to learn from: what the discretizers found, and what its labels rule out."""
+"""A recording as evidence to learn from: what the observations found, and what its labels rule out."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edge.core.arrays import FloatArray
 from edge.evaluation.index import Trial
 from edge.evaluation.labels import Constraints, Possible, labels_of, scored_alarms
+from edge.evaluation.parallel import Mapper
+from edge.model.formats.toml import node_to_table
 from edge.model.network import Evidence, Finding
+from edge.observations.observer import Observer
+from edge.profiles.loading import profile_from_document
 from edge.profiles.profile import Profile
 from edge.recordings.cells import fold
 from edge.recordings.columns import Columns
 from edge.recordings.reader import Recording
 from edge.recordings.replay import replay
+from edge.signals.run import Run, SliceReadings
 
 
 @dataclass(frozen=True)
 class Case:
     trial: Trial
     evidence: list[Evidence]
-    """One entry per slice."""
+    """For each slice: the labels, and the findings of the observations that are not being learned."""
+    features: Mapping[str, FloatArray]
+    """For each slice, the inputs of those that are."""
+
+    def observed_by(self, observer: Observer, profile: Profile) -> "Case":
+        if not self.features:
+            return self
+        empty = SliceReadings(0.0, 0.0, {}, set(), set())
+        run = Run([empty] * len(self.evidence), profile.slice_s, profile.features)
+        run.features.update(self.features)
+        found = map(observer.evidence, observer.observe(run))
+        return replace(self, evidence=list(map(_combined, self.evidence, found)))
 
 
-def read_case(profile: Profile, trial: Trial, columns: Columns) -> Case:
-    found = [
-        (piece.t, piece.evidence) for out in replay(profile, trial.path, columns) for piece in out.slices
-    ]
-    ends_s = np.array([end_s for end_s, _ in found])
+def read_cases(
+    profile: Profile, trials: Sequence[Trial], columns: Columns, learned: Sequence[str], mapper: Mapper
+) -> list[Case]:
+    """`learned` names the observations that the cases are to teach."""
+    observations = [profile.observations[name] for name in learned]
+    inputs = {name for one in observations for name in (*one.inputs(), one.when) if name}
+    measuring = profile
+    if learned:
+        # A slice shows the features of signals only, so each input gets a signal that copies it.
+        copies = {f"copy of {name}": {"kind": "expression", "formula": repr(name)} for name in sorted(inputs)}
+        others = {n: table for n, table in profile.document["observations"].items() if n not in learned}
+        changes = {"signals": profile.document["signals"] | copies, "observations": others}
+        if blank := {name: node_to_table(profile.network.nodes[name]) for name in profile.blank_nodes}:
+            changes["nodes"] = profile.document["nodes"] | blank
+        measuring = profile_from_document(profile.document | changes, profile.path, profile.packages, True)
+
+    def read(trial: Trial) -> Case:
+        slices = (piece for output in replay(measuring, trial.path, columns) for piece in output.slices)
+        ends_s, evidence, rows = [], [], []
+        for piece in slices:
+            ends_s.append(piece.t)
+            evidence.append(piece.evidence)
+            rows.append([piece.features[f"copy of {name}"][piece.position] for name in inputs])
+        labels = _labels(profile, trial, columns, np.array(ends_s))
+        return Case(
+            trial, list(map(_combined, labels, evidence)), dict(zip(inputs, np.array(rows).T, strict=True))
+        )
+
+    return mapper(read, trials, "Reading")
+
+
+def _combined(earlier: Evidence, later: Evidence) -> Evidence:
+    """Likelihoods multiply, and a state takes priority over them."""
+    both = {**earlier, **later}
+    for node in earlier.keys() & later.keys():
+        a, b = earlier[node], later[node]
+        if isinstance(b, list):
+            both[node] = [x * y for x, y in zip(a, b, strict=True)] if isinstance(a, list) else a
+    return both
+
+
+def _labels(profile: Profile, trial: Trial, columns: Columns, ends_s: FloatArray) -> Sequence[Evidence]:
     trial.check_span(ends_s[0] - profile.slice_s, ends_s[-1])
-    allowed_in: list[dict[str, list[float]]] = [{} for _ in found]
+    allowed_in: list[dict[str, list[float]]] = [{} for _ in ends_s]
     for constraints in _constraints(profile, trial):
         for slices, possible in _spans(constraints, trial, ends_s, profile.slice_s):
             for node, states in possible.items():
@@ -40,9 +93,7 @@ def read_case(profile: Profile, trial: Trial, columns: Columns) -> Case:
     labelled: list[dict[str, Finding]] = [dict(allowed) for allowed in allowed_in]
     for index, node, state in _column_labels(profile, trial, columns, ends_s):
         labelled[index][node] = state
-    return Case(
-        trial, [{**labels, **evidence} for labels, (_, evidence) in zip(labelled, found, strict=True)]
-    )
+    return labelled
 
 
 def _constraints(profile: Profile, trial: Trial) -> list[Constraints]:
@@ -88,7 +139,7 @@ def _column_labels(
     profile: Profile, trial: Trial, columns: Columns, ends_s: FloatArray
 ) -> Iterator[tuple[int, str, str]]:
     """Slice, node and state of each filled cell in a column that is named as a hidden node."""
-    taken = {fold(name) for name in (*profile.channels, *columns.names.values(), *profile.observed_nodes)}
+    taken = {fold(name) for name in (*profile.channels, *columns.names.values(), *profile.measured_nodes)}
     states = {name: node.states for name, node in profile.network.nodes.items() if fold(name) not in taken}
     recording = Recording(trial.path, list(states), columns, states=states)
     for samples in recording if recording.channels else ():

@@ -1,8 +1,8 @@
-"""Fitted tables in a profile's document, beside the tables that they started from."""
+"""Learned numbers in a profile's document, beside those that they started from."""
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -13,31 +13,40 @@ from edge.core.arrays import FloatArray
 from edge.evaluation.labels import labels_of
 from edge.model.formats.toml import node_to_table
 from edge.model.network import Network, Node
-from edge.profiles.loading import profile_from_document
+from edge.profiles.loading import TABLE_KEYS, profile_from_document
 from edge.profiles.profile import Profile
 
-_TABLE_KEYS = ("table", "rows", "transitions")
 _DIGITS = 4
 
 
 def unfitted(profile: Profile) -> Profile:
-    """With the tables of `[labels.prior]`, as they were before any fitting."""
-    document = _self_contained(profile)
-    for name, prior in labels_of(profile).prior.items():
-        document["nodes"][name] = _without_table(document["nodes"][name]) | prior
-    return profile_from_document(document, profile.path, profile.packages)
+    """With the numbers that it had before any fitting, or the blanks."""
+    document, labels = _self_contained(profile), labels_of(profile)
+    for name, prior in labels.prior.items():
+        document["nodes"][name] = _without(document["nodes"][name], TABLE_KEYS) | prior
+    for name, prior in labels.prior_observations.items():
+        keys = profile.observations[name].learned_keys
+        document["observations"][name] = _without(document["observations"][name], keys) | prior
+    return profile_from_document(document, profile.path, profile.packages, allow_blanks=True)
 
 
-def with_tables(profile: Profile, tables: Mapping[str, FloatArray]) -> Profile:
+def with_learned(
+    profile: Profile, tables: Mapping[str, FloatArray], observations: Mapping[str, Mapping[str, Any]]
+) -> Profile:
     document = _self_contained(profile)
+
+    def store(section: str, name: str, keys: Collection[str], learned: Mapping[str, Any], prior: str) -> None:
+        written = document[section][name]
+        priors = document.setdefault("labels", {}).setdefault(prior, {})
+        priors.setdefault(name, {key: written[key] for key in keys if key in written})
+        document[section][name] = {**_without(written, keys), **learned}
+
     for name, table in tables.items():
-        node, written = profile.network.nodes[name], document["nodes"][name]
-        if not np.allclose(table, node.table, rtol=10**-_DIGITS, atol=1e-15):
-            priors = document.setdefault("labels", {}).setdefault("prior", {})
-            priors.setdefault(name, {key: written[key] for key in _TABLE_KEYS if key in written})
-            document["nodes"][name] = _without_table(written) | {
-                "rows": list(_rows(profile.network, node, table, {}))
-            }
+        node = profile.network.nodes[name]
+        if name in profile.blank_nodes or not np.allclose(table, node.table, rtol=10**-_DIGITS, atol=1e-15):
+            store("nodes", name, TABLE_KEYS, {"rows": list(_rows(profile.network, node, table, {}))}, "prior")
+    for name, learned in observations.items():
+        store("observations", name, profile.observations[name].learned_keys, learned, "prior_observations")
     return profile_from_document(document, profile.path, profile.packages)
 
 
@@ -58,8 +67,8 @@ def _self_contained(profile: Profile) -> dict[str, Any]:
     return document
 
 
-def _without_table(written: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in written.items() if key not in _TABLE_KEYS}
+def _without(written: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    return {key: value for key, value in written.items() if key not in keys}
 
 
 def _rows(

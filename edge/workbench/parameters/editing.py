@@ -9,7 +9,7 @@ from tomlkit.items import InlineTable, Table
 
 def edited(original: str, document: Mapping[str, Any]) -> str:
     text = tomlkit.parse(original)
-    _update(text, document)
+    _update(text, {key: value for key, value in document.items() if value != {} or key in text})
     return tomlkit.dumps(text)
 
 
@@ -19,12 +19,27 @@ def _update(table: MutableMapping[str, Any], wanted: Mapping[str, Any]) -> None:
     for key, value in wanted.items():
         if isinstance(value, dict) and isinstance(table.get(key), Mapping):
             _update(table[key], value)
-        elif isinstance(value, dict) and not isinstance(table, InlineTable):
-            inner = tomlkit.table(is_super_table=all(isinstance(part, dict) for part in value.values()))
+        elif not isinstance(table, InlineTable) and (_needs_a_table(value) or _follows_a_table(value, table)):
+            inner = tomlkit.table(is_super_table=all(map(_needs_a_table, value.values())))
             _update(inner, value)
+            if isinstance(table, Table) and not inner.is_super_table():
+                inner.add(tomlkit.nl())
             table[key] = inner
         elif key not in table or table[key] != value:
             _put(table, key, _inline(value, is_outermost=True))
+
+
+def _needs_a_table(value: Any) -> bool:
+    """A few numbers go on one line. Tables of tables, rows and long text do not."""
+    if not isinstance(value, dict):
+        return False
+    parts = [item for part in value.values() for item in (part if isinstance(part, list) else [part])]
+    return any(isinstance(part, dict | list) or "\n" in str(part) for part in parts)
+
+
+def _follows_a_table(value: Any, table: Mapping[str, Any]) -> bool:
+    """On one line it would go above the others, and the order of signals matters."""
+    return isinstance(value, dict) and any(isinstance(other, Table) for other in table.values())
 
 
 def _put(table: MutableMapping[str, Any], key: str, item: Any) -> None:
@@ -47,4 +62,6 @@ def _inline(value: Any, is_outermost: bool = False) -> Any:
         array = tomlkit.array()
         array.extend(map(_inline, value))
         return array.multiline(is_outermost and any(isinstance(part, dict | list) for part in value))
+    if isinstance(value, str) and "\n" in value:
+        return tomlkit.string(value, multiline=True)
     return value

@@ -1,19 +1,20 @@
 """A graph's tables from cases: counted where all is known, and by expectation-maximisation where not."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge.core.arrays import FloatArray
-from edge.inference.smoothing import expected_counts
+from edge.inference.smoothing import Counts, expected_counts
 from edge.model.network import Evidence, Network, Node
+from edge.workbench.parameters.em import expectation_maximisation
 from edge.workbench.structure.cases import MISSING, Cases
 from edge.workbench.structure.lengths import Codes, counted
 
 MAX_ROUNDS = 200
-_SETTLED_GAIN = 1e-5
+_CONVERGED_GAIN = 1e-5
 """In log likelihood per case."""
 
 Rows = NDArray[np.intp]
@@ -41,18 +42,20 @@ def maximised(
 ) -> tuple[Network, list[float]]:
     """Exact EM. Also returns the log likelihood of the cases at the start of each round."""
     sequences = _sequences(cases)
-    history = [-math.inf]
-    for _ in range(rounds):
-        counts = expected_counts(network, sequences)
-        history.append(counts.log_likelihood)
+
+    def maximise(network: Network, counts: Counts) -> Network:
         nodes = {
             name: _estimated(node, counts.tables[name], counts.initials.get(name), pseudocount)
             for name, node in network.nodes.items()
         }
-        network = replace(network, nodes=nodes)
-        if history[-1] - history[-2] < _SETTLED_GAIN * len(cases.codes):
-            break
-    return network, history[1:]
+        return replace(network, nodes=nodes)
+
+    def has_converged(_before: Network, _after: Network, history: Sequence[float]) -> bool:
+        return len(history) > 1 and history[-1] - history[-2] < _CONVERGED_GAIN * len(cases.codes)
+
+    return expectation_maximisation(
+        network, lambda estimate: expected_counts(estimate, sequences), maximise, has_converged, rounds
+    )
 
 
 def redrawn(
