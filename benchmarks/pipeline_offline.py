@@ -15,11 +15,11 @@ from edge.monitor.channels import merged
 from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
 from edge.recordings.reader import read_recording
-from edge.recordings.writer import write_recording
 from firmware_bridge.samples import Samples
 from hil.plant import Cycle, Valve, ValveLine
 from hil.wearer import Act, Wearer
 from tests.support.command import BIN
+from tests.support.recordings import write_recording
 from tests.support.shared import SHARED
 
 WALK_HZ = 300

@@ -2,8 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self, TextIO
 
@@ -48,12 +47,3 @@ class RecordingWriter:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def write_recording(path: Path, chunks: Iterable[Samples], overwrite: bool = False) -> None:
-    """The first chunk names the channels."""
-    rest = iter(chunks)
-    first = next(rest, Samples(np.empty(0), (), np.empty((0, 0))))
-    with RecordingWriter(path, first.channels, overwrite) as writer:
-        for samples in chain([first], rest):
-            writer.write(samples)

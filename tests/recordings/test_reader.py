@@ -10,8 +10,9 @@ from edge.core.errors import InputError
 from edge.recordings import files
 from edge.recordings.columns import Columns
 from edge.recordings.reader import Recording, read_recording
-from edge.recordings.writer import RecordingWriter, write_recording
+from edge.recordings.writer import RecordingWriter
 from firmware_bridge.samples import Samples
+from tests.support.recordings import write_recording
 
 NAN = np.nan
 CLEAN = [[0, 1.5, -2], [0.25, NAN, 1200], [1.125, 3, NAN]]

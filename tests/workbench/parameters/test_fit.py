@@ -7,9 +7,9 @@ from click.testing import CliRunner
 from edge.cli.main import main
 from edge.profiles.loading import load_profile
 from edge.recordings.replay import replay
-from edge.recordings.writer import write_recording
 from hil.wearer import Act, Person, Wearer
 from tests.support.labelled import TANK, write_index, write_levels, write_tank
+from tests.support.recordings import write_recording
 
 VAGUE = TANK.replace("[0.0001, 0.9999], [0.9999, 0.0001]", "[0.3, 0.7], [0.6, 0.4]")
 MIXED = [("FFFFLFFFFF", "ann,normal"), ("FFFFLLLFLL", "ann,fault,leak,4,"), ("FFFLLLLLLL", "bob,fault")]
