@@ -60,3 +60,5 @@ class Network:
     """Where it came from, to open error messages."""
     notes: tuple[str, ...] = ()
     """What a reader wants the user to know about the file, such as parts that play no role in inference."""
+    about: str = ""
+    """The author's description."""

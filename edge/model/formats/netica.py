@@ -26,7 +26,8 @@ _TO_TABLE = "In Netica, choose Table > Equation to Table and save again."
 
 def read(path: Path) -> Network:
     drafts = Drafts(path)
-    blocks = _node_blocks(parse_blocks(read_text(path), _COMMENT), drafts)
+    top = parse_blocks(read_text(path), _COMMENT)
+    blocks = _node_blocks(top, drafts)
     parents = {parent for block in blocks for parent in block.texts("parents")}
     used: list[tuple[Draft, SyntaxBlock]] = []
     for block in blocks:
@@ -36,7 +37,8 @@ def read(path: Path) -> Network:
             used.append((drafts.add(_declared(block)), block))
     for draft, block in used:
         _fill(draft, block, drafts)
-    return drafts.network()
+    net = next(block for block in top if block.heading[0] == "bnet")
+    return replace(drafts.network(), about=" ".join(net.texts("comment")).strip())
 
 
 def _node_blocks(top: list[SyntaxBlock], drafts: Drafts) -> list[SyntaxBlock]:

@@ -60,6 +60,7 @@ class _UtilityEntry(_Entry, frozen=True, kw_only=True):
 
 
 class _Sections(msgspec.Struct, frozen=True):
+    about: Any = ""
     slice_s: Annotated[float, msgspec.Meta(gt=0, le=1e12)] | None = None
     nodes: dict[str, Any] = {}
     decisions: dict[str, Any] = {}
@@ -98,7 +99,7 @@ def network_from_tables(document: Mapping[str, Any], source: str, slice_s: float
             room -= utilities[name].table.size
         if room < 0:
             raise InputError(f'{source}: at "{name}" the tables pass the limit of {MAX_ENTRIES:,} entries.')
-    return checked(Network(nodes, decisions, utilities, source))
+    return checked(Network(nodes, decisions, utilities, source, about=str(sections.about)))
 
 
 def write(network: Network) -> str:
