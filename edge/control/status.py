@@ -1,5 +1,7 @@
 """What a running daemon says about itself: the reply of `edgemon status --json`, and the `health` topic."""
 
+from typing import Literal
+
 import msgspec
 
 from edge.core.messages import AlarmStatus, Beliefs
@@ -61,6 +63,17 @@ class BrokerReport(msgspec.Struct, frozen=True, kw_only=True):
     problem: str | None
 
 
+class NotifyReport(msgspec.Struct, frozen=True, kw_only=True):
+    kind: Literal["command", "url"]
+    after_s: float
+    state: Literal["untried", "working", "retrying", "failing"]
+    """Since the daemon started. `failing` raises a health alarm."""
+    problem: str | None
+    waiting: int
+    """Deliveries that have not yet succeeded."""
+    delivered_ago_s: float | None
+
+
 class Health(msgspec.Struct, frozen=True, kw_only=True):
     site: str
     time: str
@@ -70,6 +83,8 @@ class Health(msgspec.Struct, frozen=True, kw_only=True):
     problems: list[str]
     outbox: int
     broker: BrokerReport | None
+    notify: dict[str, NotifyReport] = {}
+    """By the name of the notification channel."""
     sources: dict[str, SourceReport]
     t: dict[str, float]
     """How far each monitor has filtered."""

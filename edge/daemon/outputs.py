@@ -30,6 +30,7 @@ STOP_S = 1.5
 class DaemonOutputs:
     def __init__(self, config: Config, site: Site, on_message: Callable[[Incoming], None]) -> None:
         """Restores the site from the database."""
+        self._site_name = config.site
         self.writer = writer = Writer(config.paths.database, config.storage, has_broker=bool(config.mqtt))
         self.publisher: Publisher | None = None
         self.state_publisher: StatePublisher | None = None
@@ -75,7 +76,7 @@ class DaemonOutputs:
     def emit(self, monitor: str, events: Sequence[Event]) -> list[Event]:
         """Commit the monitor's state with these events, and pass them on. Returns them with their time."""
         label = clocks.now_label()
-        stamped = [msgspec.structs.replace(event, time=label) for event in events]
+        stamped = [msgspec.structs.replace(event, time=label, site=self._site_name) for event in events]
         if (
             self.state_publisher
         ):  # First, so that whoever receives the event finds the retained state up to date.

@@ -87,7 +87,8 @@ class ReadOnlyDatabase:
         log_file = Path(f"{path}-wal")
         immutable = not (log_file.exists() and log_file.stat().st_size)
         connection = sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable={immutable:d}", uri=True)
-        schema_version(connection, path)
+        if schema_version(connection, path) == 1:
+            rows.as_schema_2(connection)
         return cls(connection)
 
     def checkpoints(self) -> dict[str, Checkpoint]:

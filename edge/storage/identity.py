@@ -6,7 +6,7 @@ from pathlib import Path
 from edge.core.errors import InputError
 
 APPLICATION_ID = int.from_bytes(b"edgm")
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 """How many migrations there are."""
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from edge.core.messages import Event
-from edge.storage.records import Delivery
+from edge.storage.records import Published
 
 COMMIT_WAIT_S = 0.25
 BACKLOG_WAIT_S = 5.0
@@ -92,7 +92,7 @@ class Outbox:
             return [event for queue in self._queues.values() for event in queue.committed]
 
     def load(
-        self, monitor: str, oldest: list[Event], total: int, saved: Sequence[Event | Delivery] = ()
+        self, monitor: str, oldest: list[Event], total: int, saved: Sequence[Event | Published] = ()
     ) -> None:
         """Refresh a monitor's queue from the database, just after it has committed `saved`."""
         saved_ids = {record.id for record in saved if isinstance(record, Event)}
@@ -102,5 +102,5 @@ class Outbox:
             queue.on_disk_only = total - len(oldest)
             queue.uncommitted = [entry for entry in queue.uncommitted if entry[0].id not in saved_ids]
             for record in saved:
-                if isinstance(record, Delivery):
+                if isinstance(record, Published):
                     self._delivered.pop(record.event_id, None)

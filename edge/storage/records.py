@@ -17,7 +17,7 @@ def time_label(wall_time: datetime) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Delivery:
+class Published:
     """The broker has accepted this event."""
 
     event_id: str
@@ -41,10 +41,20 @@ class Note:
     kind: str
     monitor: str
     message: str
+    since: str | None = None
+    """Of a gap, which ends at `time`: when the daemon last ran before it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outage:
+    """A period in which nothing was monitored: the daemon was stopped, had crashed or stood still."""
+
+    since: str
+    until: str
 
 
 BELIEF_HEARTBEAT_S = 60.0
-"""A running monitor logs its beliefs at least this often, so a longer gap is an outage."""
+"""A running monitor logs its beliefs at least this often."""
 
 
 class Stamp(msgspec.Struct, frozen=True):
@@ -80,4 +90,4 @@ class BlackBox:
     samples: Samples
 
 
-Record: TypeAlias = Event | Delivery | BeliefRow | Note | Checkpoint | BlackBox
+Record: TypeAlias = Event | Published | BeliefRow | Note | Checkpoint | BlackBox

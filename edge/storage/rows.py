@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 
 from edge.core.messages import AlarmStatus, Event
-from edge.storage.records import BeliefRow, BlackBox, Checkpoint, Delivery, Note, Record, Stamp
+from edge.storage.records import BeliefRow, BlackBox, Checkpoint, Note, Published, Record, Stamp
 from firmware_bridge.samples import Samples
 
-EVENT_COLUMNS = "id, occurrence, monitor, alarm, event, priority, probability, t, time, because, action, test"
+EVENT_COLUMNS = ", ".join(f"[{field}]" for field in Event.__struct_fields__)
 BELIEF_COLUMNS = "monitor, time, t, beliefs, status"
-NOTE_COLUMNS = "time, kind, monitor, message"
+NOTE_COLUMNS = "time, kind, monitor, message, since"
 CHECKPOINT_COLUMNS = "monitor, stamp, state, alarms"
 BOX_COLUMNS = "occurrence, monitor, alarm, time, t, profile_path, profile, state, channels, samples"
 
@@ -34,15 +34,14 @@ def write(connection: sqlite3.Connection, record: Record, running_s: int, delive
                     (record.monitor, record.alarm, record.id),
                 )
             fields = msgspec.structs.asdict(record) | {"because": _json(record.because)}
-            values = (fields[column] for column in EVENT_COLUMNS.split(", "))
-            insert("OR IGNORE INTO events", f"{EVENT_COLUMNS}, delivery", *values, delivery)
-        case Delivery(event_id):
+            insert("OR IGNORE INTO events", f"{EVENT_COLUMNS}, delivery", *fields.values(), delivery)
+        case Published(event_id):
             connection.execute("UPDATE events SET delivery = 'delivered' WHERE id = ?", (event_id,))
         case BeliefRow(monitor, time, t, beliefs, status):
             short = {node: {s: round(p, 7) for s, p in belief.items()} for node, belief in beliefs.items()}
             insert("INTO belief_log", BELIEF_COLUMNS, monitor, time, t, _json(short), _json(status))
-        case Note(time, kind, monitor, message):
-            insert("INTO journal", NOTE_COLUMNS, time, kind, monitor, message)
+        case Note(time, kind, monitor, message, since):
+            insert("INTO journal", NOTE_COLUMNS, time, kind, monitor, message, since)
         case Checkpoint(monitor, stamp, state, alarms):
             insert(
                 "OR REPLACE INTO checkpoints", CHECKPOINT_COLUMNS, monitor, _json(stamp), state, _json(alarms)
@@ -55,8 +54,21 @@ def write(connection: sqlite3.Connection, record: Record, running_s: int, delive
             insert("OR REPLACE INTO black_boxes", BOX_COLUMNS, *about, *source, *content)
 
 
+def as_schema_2(connection: sqlite3.Connection) -> None:
+    """Let a connection that may not migrate a file of schema 1 read it like any other."""
+    connection.executescript("""
+        PRAGMA temp_store = MEMORY;
+        CREATE TEMP VIEW events AS SELECT *, NULL AS site, NULL AS [by], NULL AS verdict, NULL AS note,
+            NULL AS reminders, NULL AS age_s, 0 AS restarted, NULL AS checksum FROM main.events;
+        CREATE TEMP VIEW outbox AS SELECT * FROM events WHERE delivery = 'pending';
+        CREATE TEMP VIEW journal AS SELECT *, NULL AS since FROM main.journal;
+        CREATE TEMP TABLE deliveries (seq, event_id, channel, state, attempts, time, message, running_s);
+        CREATE TEMP TABLE escalations (monitor, alarm, state, running_s);
+    """)
+
+
 def event_from(row: tuple[Any, ...]) -> Event:
-    fields = dict(zip(EVENT_COLUMNS.split(", "), row, strict=True))
+    fields = dict(zip(Event.__struct_fields__, row, strict=True))
     fields["because"] = msgspec.json.decode(fields["because"])
     return msgspec.convert(fields, Event, strict=False)
 

@@ -18,7 +18,7 @@ def apply(path: str) -> None:
 
 @migrations()
 def first_schema(db: Database) -> None:
-    for statement in f"""
+    script = f"""
         PRAGMA application_id = {APPLICATION_ID};
         PRAGMA user_version = 1;
 
@@ -54,5 +54,41 @@ def first_schema(db: Database) -> None:
         CREATE TABLE journal (
             seq INTEGER PRIMARY KEY, time TEXT NOT NULL, kind TEXT NOT NULL, monitor TEXT NOT NULL,
             message TEXT NOT NULL, running_s INTEGER NOT NULL)
-    """.split(";"):
+    """
+    _execute(db, script)
+
+
+@migrations()
+def deliveries_and_verdicts(db: Database) -> None:
+    script = """
+        PRAGMA user_version = 2;
+
+        ALTER TABLE events ADD COLUMN site TEXT;
+        ALTER TABLE events ADD COLUMN "by" TEXT;
+        ALTER TABLE events ADD COLUMN verdict TEXT;
+        ALTER TABLE events ADD COLUMN note TEXT;
+        ALTER TABLE events ADD COLUMN reminders INTEGER;
+        ALTER TABLE events ADD COLUMN age_s REAL;
+        ALTER TABLE events ADD COLUMN restarted INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE events ADD COLUMN checksum INTEGER;
+        CREATE INDEX events_by_occurrence ON events (occurrence);
+
+        ALTER TABLE journal ADD COLUMN since TEXT;
+
+        CREATE TABLE deliveries (
+            seq INTEGER PRIMARY KEY, event_id TEXT NOT NULL, channel TEXT NOT NULL, state TEXT NOT NULL,
+            attempts INTEGER NOT NULL, time TEXT NOT NULL, message BLOB, running_s INTEGER NOT NULL,
+            UNIQUE (event_id, channel));
+        CREATE INDEX pending_deliveries ON deliveries (event_id) WHERE state = 'pending';
+
+        CREATE TABLE escalations (
+            monitor TEXT NOT NULL, alarm TEXT NOT NULL, state BLOB NOT NULL, running_s INTEGER NOT NULL,
+            UNIQUE (monitor, alarm))
+    """
+    _execute(db, script)
+
+
+def _execute(db: Database, script: str) -> None:
+    """`executescript` would commit, and a migration must be one transaction."""
+    for statement in script.split(";"):
         db.execute(statement)

@@ -21,7 +21,7 @@ from edge.core.messages import Event
 from edge.storage.database import Database, ReadOnlyDatabase, is_corruption, lock, set_aside
 from edge.storage.outbox import WINDOW, Outbox
 from edge.storage.queue import MAX_RECORDS, Batch, RecordQueue
-from edge.storage.records import BeliefRow, BlackBox, Checkpoint, Delivery, Note
+from edge.storage.records import BeliefRow, BlackBox, Checkpoint, Note, Published
 from edge.storage.settings import StorageSettings
 
 log = logging.getLogger(__name__)
@@ -99,7 +99,7 @@ class Writer:
     def mark_delivered(self, event: Event) -> None:
         self.outbox.mark_delivered(event)
         with self._changed:
-            self._urgent.add(Delivery(event.id, event.monitor))
+            self._urgent.add(Published(event.id, event.monitor))
             self._wake()
 
     def holds(self, event: Event) -> bool:
@@ -162,9 +162,9 @@ class Writer:
     def _reload_outbox(self, database: Database, committed: Batch) -> None:
         if not self._has_broker:
             return
-        by_monitor: defaultdict[str, list[Event | Delivery]] = defaultdict(list)
+        by_monitor: defaultdict[str, list[Event | Published]] = defaultdict(list)
         for record in committed.values():
-            if isinstance(record, Event | Delivery):
+            if isinstance(record, Event | Published):
                 by_monitor[record.monitor].append(record)
         for monitor, saved in by_monitor.items():
             self.outbox.load(monitor, *database.waiting_events(monitor, WINDOW), saved)

@@ -14,7 +14,7 @@ from edge.core.messages import Event
 from edge.storage import identity, outbox, queue
 from edge.storage.database import PAGE_BYTES, Database
 from edge.storage.reader import Reader
-from edge.storage.records import BeliefRow, Checkpoint, Delivery, Note, Stamp, time_label
+from edge.storage.records import BeliefRow, Checkpoint, Note, Published, Stamp, time_label
 from edge.storage.settings import StorageSettings
 from edge.storage.writer import STALL_S, Writer
 from tests.support.broker import wait_until
@@ -96,7 +96,9 @@ def test_an_event_and_its_alarm_state_commit_together_and_durably(path, database
 
 
 def test_the_size_cap_takes_beliefs_first_and_never_an_undelivered_event(path, database):
-    database.commit([event(0), event(1), Delivery("id1", "tank"), Note("", "start", "system", "")], "pending")
+    database.commit(
+        [event(0), event(1), Published("id1", "tank"), Note("", "start", "system", "")], "pending"
+    )
     for batch in range(30):
         database.commit(beliefs(1000, first=1000 * batch), "pending")
         prune(database)
@@ -121,7 +123,7 @@ def test_a_lowered_cap_shrinks_the_file(path):
 
 def test_rows_age_by_running_time_and_not_by_the_wall_clock(path, database, monkeypatch):
     from_1970 = BeliefRow("tank", "1970-01-01T00:00:00.000Z", 0, {}, {})
-    database.commit([from_1970, event(0), event(1), Delivery("id1", "tank")], "pending")
+    database.commit([from_1970, event(0), event(1), Published("id1", "tank")], "pending")
     prune(database)
     assert list(Reader(path).beliefs()) == [from_1970]
 
