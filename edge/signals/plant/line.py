@@ -168,7 +168,7 @@ class SharedFlow(SliceSignal[LineState], frozen=True, tag="shared_flow"):
                 if key not in own
             }
         if found or own:
-            found["named"] = "no" if window.active.isdisjoint(self.valve_alarms) else "yes"
+            found["named"] = "no" if set(self.valve_alarms).isdisjoint(window.active) else "yes"
         return found
 
     def _measure_flow(self, state: LineState, reading: Reading, window: Window) -> Measured:
