@@ -1,227 +1,177 @@
-"""The alarms of one monitor: thresholds and holds decide a condition, the life cycle decides the events."""
+"""The alarms of one monitor, on one clock."""
 
 import math
-import re
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Protocol
 
-import msgspec
-
-from edge.alarms.lifecycle import ACTIVE, AWAITING, SHELVED, TRANSITIONS, Phase, Trigger
+from edge.alarms.alarm import ROUNDING_S, Alarm, Grounds
+from edge.alarms.lifecycle import AWAITING, Phase
 from edge.alarms.spec import AlarmSpec
+from edge.alarms.state import AlarmState, BoardState
 from edge.core.errors import InputError, suggest
 from edge.core.messages import AlarmStatus, Command, Event
 
-CHATTER_WINDOW_S = 600.0
-CHATTER_CLEAR_HOLD_S = 300.0
-MAX_REASONS = 20
-SAME_FAULT_S = 60.0
-"""The channels of one dead device go stale one after another. That is not news."""
-_ROUNDING_S = 1e-6
+WEARER = "the wearer"
+CAUSE_ODDS = 2.0
+"""A state must be this much likelier than the present cause to replace it, so that two do not take turns."""
 
 
 def random_id() -> str:
     return str(uuid.uuid4())
 
 
-class Grounds(NamedTuple):
-    because: tuple[str, ...]
-    action: str | None = None
+class Posterior(Protocol):
+    def of(self, node: str) -> Mapping[str, float]: ...
 
-
-class AlarmState(msgspec.Struct):
-    """Its times are on the board's own clock."""
-
-    phase: Phase = Phase.NORMAL
-    holds: bool = False
-    """The condition, after thresholds and holds. Shelving and quiet hours keep it from being announced."""
-    crossed_s: float | None = None
-    probability: float | None = None
-    occurrence: str | None = None
-    because: tuple[str, ...] = ()
-    action: str | None = None
-    told: list[str] = []
-    """The kinds of reason that this occurrence has announced."""
-    remind_s: float = math.inf
-    unshelve_s: float = math.inf
-    raised_s: list[float] = []
-    chattering: bool = False
-
-
-class BoardState(msgspec.Struct):
-    t: float | None = None
-    clock_s: float = 0.0
-    """Runs with `t`, and also while there is no timeline: before the first sample and between restarts."""
-    alarms: dict[str, AlarmState] = {}
+    def grounds(self, alarm: str, again: bool = False) -> Grounds: ...
 
 
 class AlarmBoard:
     def __init__(
         self, monitor: str, specs: Mapping[str, AlarmSpec], new_id: Callable[[], str] = random_id
     ) -> None:
-        self.monitor = monitor
-        self.specs = specs
+        self.monitor, self.specs, self.new_id = monitor, specs, new_id
         self.quiet = False
         """Hold back all but life-safety alarms. One whose condition outlasts the quiet is raised then."""
-        self.state = BoardState(alarms={name: AlarmState() for name in specs})
-        self._new_id = new_id
+        self.restore(BoardState())
 
     def restore(self, state: BoardState, downtime_s: float = 0.0) -> None:
         """The next time given need not follow on from the saved one."""
-        alarms = {name: state.alarms.get(name) or AlarmState() for name in self.specs}
-        self.state = BoardState(None, state.clock_s + downtime_s, alarms)
+        states = {name: state.alarms.get(name) or AlarmState() for name in self.specs}
+        self.state = BoardState(None, state.clock_s + downtime_s, states)
+        self._alarms = {name: Alarm(self, name, spec, states[name]) for name, spec in self.specs.items()}
+        for alarm in self._alarms.values():
+            alarm.resume()
+        self.causes = self._causes()
+        """Each alarm on a node whose condition holds, with its likeliest state. Replaced when it changes."""
 
     def holding(self) -> set[str]:
         return {name for name, alarm in self.state.alarms.items() if alarm.holds}
 
     def status(self) -> dict[str, AlarmStatus]:
-        return {
-            name: AlarmStatus(
-                active=alarm.phase in ACTIVE,
-                acknowledged=alarm.phase not in AWAITING,
-                shelved=alarm.phase in SHELVED,
-                probability=alarm.probability,
-                occurrence=None if alarm.phase is Phase.NORMAL else alarm.occurrence,
-                priority=self.specs[name].priority,
-                because=alarm.because if alarm.phase in ACTIVE or alarm.phase in AWAITING else (),
-            )
-            for name, alarm in self.state.alarms.items()
-        }
+        return {name: alarm.status() for name, alarm in self._alarms.items()}
+
+    def clears_in_s(self, name: str) -> float | None:
+        return self._alarms[name].clears_in_s()
+
+    def judge(
+        self,
+        t: float,
+        probabilities: Mapping[str, float] | None,
+        conditions: Mapping[str, Sequence[str]],
+        posterior: Posterior,
+    ) -> list[Event]:
+        """One slice. `probabilities` is None if it had no evidence."""
+        self._reach(t)
+        events: list[Event] = []
+        for name, alarm in self._alarms.items():
+            spec, state = alarm.spec, alarm.state
+            probability = probabilities.get(name) if probabilities else None
+            if state.phase is Phase.NORMAL and not state.holds and state.crossed_s is None:
+                if probability is not None and probability < spec.raise_above:
+                    state.probability = probability
+                    continue
+                if probability is None and not conditions.get(name):
+                    continue
+            events += alarm.pass_time()
+            if spec.node:
+                events += self._judge_belief(alarm, probability, posterior)
+            elif not spec.button:
+                events += alarm.judge_condition(conditions.get(name, ()))
+        return events
 
     def judge_probability(
         self, name: str, probability: float | None, t: float, explain: Callable[[str], Grounds]
     ) -> list[Event]:
-        """None is a slice without evidence: it starts and clears nothing, but a raise hold runs on."""
-        spec, alarm = self.specs[name], self.state.alarms[name]
         self._reach(t)
-        if probability is not None:
-            alarm.probability = probability
-            self._hold(
-                name, probability <= spec.clear_below if alarm.holds else probability >= spec.raise_above
-            )
-        elif not alarm.holds:
-            self._hold(name, alarm.crossed_s is not None)
-        if self._onset_is_due(name):
-            alarm.because, alarm.action = explain(name)
-            return self._fire(name, Trigger.ONSET)
-        return self._fire(name, Trigger.END) if not alarm.holds and alarm.phase in ACTIVE else []
+        return self._alarms[name].judge_probability(probability, explain)
 
     def judge_condition(self, name: str, reasons: Sequence[str], t: float) -> list[Event]:
-        """A health alarm's condition holds while there are reasons."""
-        alarm = self.state.alarms[name]
         self._reach(t)
-        self._hold(name, bool(reasons) != alarm.holds)
-        if not alarm.holds:
-            return self._fire(name, Trigger.END) if alarm.phase in ACTIVE else []
-        # Without this, an acknowledged dead sensor would hide the death of the next.
-        kinds = [re.sub(r"\b[\d.]+(?= ?(s|min|h|%|g|V)(?!\w))", "", reason) for reason in reasons]
-        news = [kind for kind in kinds if kind not in alarm.told]
-        if reasons and self._onset_is_due(name):
-            alarm.because, alarm.told = tuple(reasons), kinds
-            return self._fire(name, Trigger.ONSET)
-        if news and len(alarm.told) < MAX_REASONS and alarm.phase in ACTIVE and not self._held_back(name):
-            alarm.because, alarm.told = tuple(reasons), alarm.told + news
-            if alarm.phase not in AWAITING or self.state.clock_s - alarm.raised_s[-1] > SAME_FAULT_S:
-                return self._fire(name, Trigger.WORSEN)
-        return []
+        return self._alarms[name].judge_condition(reasons)
+
+    def press(self, button: str, reason: str, t: float) -> list[Event]:
+        self._reach(t)
+        return [
+            e for alarm in self._alarms.values() if alarm.spec.button == button for e in alarm.press(reason)
+        ]
+
+    def click(self, button: str, pressed_s: float, t: float) -> list[Event]:
+        """A press that began before the alarm may have been made by the fall itself, and cancels nothing."""
+        self._reach(t)
+        events = []
+        for name, alarm in self._alarms.items():
+            cancel, state = alarm.spec.cancel, alarm.state
+            if cancel and cancel.button == button and state.phase in AWAITING:  # noqa: SIM102
+                if 0 < alarm.age_s - (t - pressed_s) <= cancel.within_s + ROUNDING_S:
+                    events += alarm.command(
+                        Command(
+                            command="acknowledge",
+                            alarm=name,
+                            occurrence=state.occurrence,
+                            by=WEARER,
+                            verdict="false",
+                        )
+                    )
+        return events
 
     def pass_time(self, t: float) -> list[Event]:
         """End the shelving and give the reminders that are due."""
         self._reach(t)
-        now_s = self.state.clock_s + _ROUNDING_S
-        events = []
-        for name, alarm in self.state.alarms.items():
-            if now_s >= alarm.unshelve_s:
-                events += self._fire(name, Trigger.UNSHELVE)
-            if now_s >= alarm.remind_s and not self._held_back(name):
-                events += self._fire(name, Trigger.REMIND)
-        return events
+        return [event for alarm in self._alarms.values() for event in alarm.pass_time()]
 
     def wait(self, seconds: float) -> None:
         """Time passes while the timeline stands still."""
         self.state.clock_s += seconds
 
     def command(self, command: Command, t: float) -> list[Event]:
-        if command.command not in ("acknowledge", "shelve", "unshelve"):
+        if command.command not in ("acknowledge", "mark", "shelve", "unshelve"):
             raise InputError(f'monitor "{self.monitor}" has no use for "{command.command}".')
-        trigger = Trigger(command.command)
-        if trigger is Trigger.SHELVE and command.seconds is None:
+        shelving = command.command == "shelve"
+        if shelving and command.seconds is None:
             raise InputError('"shelve" needs "seconds": shelving always expires.')
         if command.alarm is None:
-            names = [n for n, s in self.specs.items() if not (s.life_safety and trigger is Trigger.SHELVE)]
-        elif command.alarm in self.specs:
-            names = [command.alarm]
-        else:
+            names = [n for n, s in self.specs.items() if not (shelving and (s.life_safety or s.button))]
+        elif command.alarm not in self.specs:
             hint = suggest(command.alarm, self.specs)
             raise InputError(f'monitor "{self.monitor}" has no alarm "{command.alarm}". {hint}')
+        elif shelving and self.specs[command.alarm].button:
+            raise InputError(f'"{command.alarm}" is a call for help, and cannot be shelved.')
+        else:
+            names = [command.alarm]
         if command.occurrence is not None:
             names = [name for name in names if self.state.alarms[name].occurrence == command.occurrence]
             if not names:
                 raise InputError(f'occurrence "{command.occurrence}" is not the present one. Look again.')
+        elif command.command == "mark":
+            raise InputError('"mark" needs "occurrence".')
         self._reach(t)
-        events = []
-        for name in names:
-            if trigger is Trigger.SHELVE and command.seconds is not None:
-                self.state.alarms[name].unshelve_s = self.state.clock_s + command.seconds
-            events += self._fire(name, trigger)
+        return [event for name in names for event in self._alarms[name].command(command)]
+
+    def _judge_belief(self, alarm: Alarm, probability: float | None, posterior: Posterior) -> list[Event]:
+        spec, state, events = alarm.spec, alarm.state, []
+        assert spec.node is not None
+        if probability is not None and probability > spec.clear_below:
+            belief = posterior.of(spec.node)
+            cause = max(spec.states, key=belief.__getitem__)
+            if state.holds and belief[cause] < CAUSE_ODDS * belief.get(state.cause, -math.inf):
+                cause = state.cause
+            events += alarm.judge_cause(cause, posterior.grounds)
+        events += alarm.judge_probability(probability, posterior.grounds)
+        if spec.again and state.holds and probability is not None:
+            belief = posterior.of(spec.again.node)
+            chance = sum(belief[name] for name in spec.again.states)
+            events += alarm.judge_again(chance, lambda: posterior.grounds(alarm.name, again=True))
+        if self.causes.get(alarm.name) != (state.cause if state.holds else None):
+            self.causes = self._causes()
         return events
+
+    def _causes(self) -> Mapping[str, str]:
+        return {name: a.state.cause for name, a in self._alarms.items() if a.spec.node and a.state.holds}
 
     def _reach(self, t: float) -> None:
         state = self.state
         if state.t is not None and t > state.t:
             state.clock_s += t - state.t
         state.t = t
-
-    def _hold(self, name: str, crossing: bool) -> None:
-        """Flip the condition once it has been on the other side for the hold time."""
-        spec, alarm, now_s = self.specs[name], self.state.alarms[name], self.state.clock_s
-        if not crossing:
-            alarm.crossed_s = None
-            return
-        if alarm.crossed_s is None:
-            alarm.crossed_s = now_s
-        hold_s = spec.clear_hold_s if alarm.holds else spec.raise_hold_s
-        if alarm.holds and alarm.chattering:
-            # A chattering alarm stays on rather than off, so that the limit never hides a fault.
-            hold_s = max(hold_s, CHATTER_CLEAR_HOLD_S)
-        if now_s - alarm.crossed_s + _ROUNDING_S >= hold_s:
-            alarm.holds, alarm.crossed_s, alarm.chattering = not alarm.holds, None, False
-
-    def _held_back(self, name: str) -> bool:
-        return self.state.alarms[name].phase in SHELVED or (self.quiet and not self.specs[name].life_safety)
-
-    def _onset_is_due(self, name: str) -> bool:
-        alarm = self.state.alarms[name]
-        return alarm.holds and alarm.phase not in ACTIVE and not self._held_back(name)
-
-    def _fire(self, name: str, trigger: Trigger) -> list[Event]:
-        spec, alarm, now_s = self.specs[name], self.state.alarms[name], self.state.clock_s
-        if (alarm.phase, trigger) not in TRANSITIONS:
-            return []
-        if trigger is Trigger.ONSET:
-            alarm.raised_s = [*(s for s in alarm.raised_s if now_s - s < CHATTER_WINDOW_S), now_s]
-            alarm.chattering = len(alarm.raised_s) >= spec.chatter_limit and not spec.life_safety
-        elif alarm.phase is Phase.NORMAL:
-            alarm.because, alarm.action = (), None
-        if trigger is Trigger.ONSET or alarm.phase is Phase.NORMAL or alarm.occurrence is None:
-            alarm.occurrence = self._new_id()
-        alarm.phase, kind = TRANSITIONS[alarm.phase, trigger]
-        reminded = alarm.phase is Phase.UNACKNOWLEDGED or (alarm.phase is Phase.RETURNED and spec.life_safety)
-        alarm.remind_s = now_s + spec.remind_s if reminded else math.inf
-        if alarm.phase not in SHELVED:
-            alarm.unshelve_s = math.inf
-        event = Event(
-            id=self._new_id(),
-            occurrence=alarm.occurrence,
-            monitor=self.monitor,
-            alarm=name,
-            event=kind,
-            priority=spec.priority,
-            probability=alarm.probability,
-            t=round(self.state.t or 0.0, 6),
-            time=None,
-            because=alarm.because,
-            action=alarm.action,
-        )
-        return [event]

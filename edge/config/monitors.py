@@ -45,6 +45,7 @@ class MonitorTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     groups: tuple[str, ...] = ()
     channels: dict[str, Any] = {}
     slice_s: float | None = None
+    out_of_service_s: float | None = None
     alarms: dict[str, Any] = {}
     signals: dict[str, Any] = {}
     observations: dict[str, Any] = {}
@@ -77,7 +78,11 @@ class MonitorTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             "observations": self.observations,
             "forecasts": self.forecasts,
         }
-        changes = tables | {"channels": self.limits, "slice_s": self.slice_s}
+        changes = tables | {
+            "channels": self.limits,
+            "slice_s": self.slice_s,
+            "out_of_service_s": self.out_of_service_s,
+        }
         return {key: value for key, value in changes.items() if value not in (None, {})}
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from edge.core.channel_status import ChannelStatus
 from edge.core.messages import AlarmStatus, Beliefs
 from edge.profiles.status import StatusTable
 
@@ -19,6 +20,13 @@ class AlarmReport(AlarmStatus, frozen=True, kw_only=True):
     shelved_for_s: float | None
     holds: bool
     """Whether its condition holds, even if shelving or quiet hours keep it from being raised."""
+    chattering: bool = False
+    """Whether the chatter limit keeps it on until its condition has been absent for a while."""
+    clears_in_s: float | None = None
+    """While its condition is absent but a hold keeps it on."""
+    suppressed: bool = False
+    """Whether it began while shelved, and will be announced when that ends."""
+    marked_false: bool = False
     raised_ago_s: float | None
     action: str | None
 
@@ -39,6 +47,7 @@ class MonitorReport(msgspec.Struct, frozen=True, kw_only=True):
     status: dict[str, str | float | None] = {}
     status_table: int = 0
     """Its place in `SiteStatus.status_tables`."""
+    channels: dict[str, ChannelStatus] = {}
     beliefs: Beliefs = {}
     forecasts: dict[str, float] = {}
     counters: dict[str, int] = {}

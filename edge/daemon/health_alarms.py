@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from edge.alarms.board import AlarmBoard, BoardState
+from edge.alarms.board import AlarmBoard
+from edge.alarms.state import BoardState
 from edge.alarms.system import SYSTEM, system_alarms
 from edge.core import state as saved
 from edge.core.messages import Command, Event

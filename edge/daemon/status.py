@@ -126,6 +126,7 @@ class StatusCollector:
             has_evidence=bool(latest and latest.evidence),
             status=dict(latest.status) if latest else {},
             status_table=self._profile_numbers[plan.profile],
+            channels=monitor.channels(),
             beliefs=latest.beliefs if latest else {},
             forecasts=self._outputs.recorder.forecasts(plan.name) if latest else {},
             counters=dict(monitor.counters),
@@ -150,6 +151,10 @@ def _alarms(board: AlarmBoard) -> dict[str, AlarmReport]:
             clear_below=spec.clear_below if spec.node else None,
             shelved_for_s=round(state.unshelve_s - clock_s, 1) if state.unshelve_s < math.inf else None,
             holds=state.holds,
+            chattering=state.chattering and state.holds,
+            clears_in_s=board.clears_in_s(name),
+            suppressed=state.suppressed,
+            marked_false=state.marked_false,
             raised_ago_s=round(clock_s - state.raised_s[-1], 1) if state.raised_s else None,
             action=state.action,
         )

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from edge.alarms.board import AlarmBoard, Grounds
+from edge.alarms.alarm import Grounds
+from edge.alarms.board import AlarmBoard
 from edge.core.arrays import FloatArray
 from edge.core.messages import Event
 from edge.evaluation.index import Trial

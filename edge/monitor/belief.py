@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 
 import msgspec
 
-from edge.alarms.board import Grounds
+from edge.alarms.alarm import Grounds
 from edge.inference.filter import FilterState, ImpossibleEvidence
 from edge.model.network import Evidence
 from edge.monitor.explanation import EvidenceHistory, Stretch, explain
@@ -64,9 +64,13 @@ class Belief:
     def probabilities(self) -> dict[str, float]:
         return {name: _chance(self.beliefs[node], states) for name, (node, states) in self._alarms.items()}
 
-    def grounds(self, alarm: str) -> Grounds:
-        profile = self._profile
-        because = explain(self._history, self._filter, profile, alarm)
+    def of(self, node: str) -> dict[str, float]:
+        return self.beliefs.get(node) or self._filter.belief(node)
+
+    def grounds(self, alarm: str, again: bool = False) -> Grounds:
+        profile, spec = self._profile, self._profile.alarms[alarm]
+        node, states = (spec.again.node, spec.again.states) if again and spec.again else self._alarms[alarm]
+        because = explain(self._history, self._filter, profile, node, states)
         return Grounds(because, profile.advice[alarm](self._filter) if alarm in profile.advice else None)
 
     def forecasts(self) -> dict[str, float]:

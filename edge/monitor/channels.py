@@ -71,10 +71,12 @@ def merged(parts: Sequence[Samples]) -> Samples:
         return Samples(np.empty(0), (), np.empty((0, 0)))
     channels = tuple(dict.fromkeys(channel for part in parts for channel in part.channels))
     t = np.concatenate([part.t for part in parts])
-    values = np.full((len(t), len(channels)), np.nan)
-    row = 0
-    for part in parts:
-        values[row : row + len(part), [channels.index(channel) for channel in part.channels]] = part.values
-        row += len(part)
+    if all(part.channels == channels for part in parts):
+        values = np.concatenate([part.values for part in parts])
+    else:
+        values, row = np.full((len(t), len(channels)), np.nan), 0
+        for part in parts:
+            values[row : row + len(part), [channels.index(name) for name in part.channels]] = part.values
+            row += len(part)
     order = t.argsort(kind="stable")
     return Samples(t[order], channels, values[order])

@@ -37,11 +37,12 @@ class EvidenceHistory:
         return self.stretches[-1]
 
 
-def explain(history: EvidenceHistory, present: Filter, profile: Profile, alarm: str) -> tuple[str, ...]:
-    """The findings that raised the alarm's odds most, strongest first, after its likeliest state."""
-    observer, spec = profile.observer, profile.alarms[alarm]
-    assert spec.node is not None
-    belief = present.belief(spec.node)
+def explain(
+    history: EvidenceHistory, present: Filter, profile: Profile, node: str, states: Sequence[str]
+) -> tuple[str, ...]:
+    """The findings that raised the odds of `states` most, strongest first, after the likeliest state."""
+    observer = profile.observer
+    belief = present.belief(node)
     slices = [observed for stretch in history.stretches for observed in stretch.observed]
     quoted = [values for stretch in history.stretches for values in stretch.quoted]
     seen = [{name: observer.favoured(name, finding) for name, finding in one.items()} for one in slices]
@@ -56,7 +57,7 @@ def explain(history: EvidenceHistory, present: Filter, profile: Profile, alarm: 
         without.restore(history.stretches[stretch].before)
         for one, named in zip(slices[where[0] - into :], seen[where[0] - into :], strict=True):
             without.step(observer.evidence(_left_out(one, name) if named.get(name) == state else one))
-        odds = _log_odds(belief, spec.states) - _log_odds(without.belief(spec.node), spec.states)
+        odds = _log_odds(belief, states) - _log_odds(without.belief(node), states)
         phrase = observer.phrase(name, state) or f"{observer.nodes[name]} is {state}"
         weights[name, state], phrases[name, state] = odds, observer.filled(phrase, _latest(quoted, where[-1]))
 
@@ -64,9 +65,9 @@ def explain(history: EvidenceHistory, present: Filter, profile: Profile, alarm: 
     strong = [pair for pair in ranked if weights[pair] >= math.log(MIN_ODDS_RATIO)]
     chosen = strong[:MAX_REASONS] or [pair for pair in ranked[:1] if weights[pair] > 1e-9]
     reasons = [phrases[pair] for pair in chosen]
-    if len(spec.states) > 1 or not chosen:
-        state = max(spec.states, key=belief.__getitem__)
-        phrase = profile.words.get(spec.node, {}).get(state, f"{spec.node} is {state}")
+    if len(states) > 1 or not chosen:
+        state = max(states, key=belief.__getitem__)
+        phrase = profile.words.get(node, {}).get(state, f"{node} is {state}")
         reasons.insert(0, observer.filled(phrase, _latest(quoted, len(quoted))))
     return tuple(dict.fromkeys(reasons))
 

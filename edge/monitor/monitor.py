@@ -4,34 +4,36 @@ A monitor touches no port, clock or thread. How samples are cut into chunks neve
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import NamedTuple
 
 from edge.alarms.board import AlarmBoard, random_id
+from edge.alarms.spec import SENSOR_FAULT
 from edge.core import state as saved
 from edge.core.arrays import FloatArray
+from edge.core.channel_status import ChannelStatus
 from edge.core.errors import InputError
 from edge.core.messages import Beliefs, Command, Event
 from edge.inference.filter import ImpossibleEvidence
 from edge.model.network import Evidence
 from edge.monitor.belief import Belief, BeliefState
-from edge.monitor.presence import Presence
+from edge.monitor.buttons import ButtonEvent
 from edge.monitor.saved_state import MonitorState, load_state
+from edge.monitor.sensors import CheckedSlices, Sensors
 from edge.monitor.signals import Signals
-from edge.monitor.timeline import Cut, Feed, Timeline
+from edge.monitor.timeline import MAX_RUN_SLICES, ClosedSlices, Feed, Timeline
 from edge.observations.observer import Observed
 from edge.profiles.profile import Profile
-from edge.signals.run import Run, SliceReadings
+from edge.signals.run import Run
 from firmware_bridge.samples import Samples
 
-MAX_RUN_SLICES = 512
+_NOT_BLAMED: Set[str] = frozenset()
 
 
 class Slice(NamedTuple):
     t: float
     """Its end."""
-    samples: Samples
     evidence: Evidence
     beliefs: Beliefs
     probabilities: dict[str, float]
@@ -40,20 +42,17 @@ class Slice(NamedTuple):
     """Of the whole run that it was measured in."""
     position: int
     """In that run."""
+    run_samples: Samples
+    rows: slice
+
+    @property
+    def samples(self) -> Samples:
+        return self.run_samples[self.rows]
 
 
 class Output(NamedTuple):
     slices: list[Slice]
     events: list[Event]
-
-
-class _Checked(NamedTuple):
-    """A slice whose readings have been checked."""
-
-    cut: Cut
-    readings: SliceReadings
-    faults: list[str]
-    in_service: bool
 
 
 class Monitor:
@@ -70,9 +69,11 @@ class Monitor:
         self.latest: Slice | None = None
         self.alarms = AlarmBoard(name, profile.alarms, new_id)
         self._timeline = Timeline(profile.slice_s, list(profile.channels), feeds, self.counters)
-        self._presence = Presence(
-            profile.channels, profile.missing_channels, feeds, self._timeline.channels_of, self.counters
-        )
+        self._sensors = Sensors(profile, feeds, self._timeline, self.counters)
+        self._blamed = _NOT_BLAMED
+        self._live: Set[str] | None = None
+        self._blind = False
+        self._run_slices = MAX_RUN_SLICES
         self._signals = Signals(profile)
         self._belief = Belief(profile)
         self._ticked_monotonic_s: float | None = None
@@ -95,8 +96,8 @@ class Monitor:
         self._ticked_monotonic_s = monotonic_s
         self.alarms.wait(elapsed_s)
         self.alarms.quiet = self.quiet
-        faults = self._presence.faults({}, [False] * len(self.feeds), elapsed_s)
-        events = self.alarms.pass_time(self.t) + self.alarms.judge_condition("sensor_fault", faults, self.t)
+        faults = self._sensors.wait(elapsed_s)
+        events = self.alarms.pass_time(self.t) + self.alarms.judge_condition(SENSOR_FAULT, faults, self.t)
         return Output([], events)
 
     def finish(self) -> Output:
@@ -105,11 +106,14 @@ class Monitor:
     def command(self, command: Command) -> list[Event]:
         if command.command in ("replaced", "relearn"):
             obeyed = self._signals.obey(command)
-            if (command.command == "relearn" and self._presence.forget_silent()) or obeyed:
+            if (command.command == "relearn" and self._sensors.presence.forget_silent()) or obeyed:
                 return []
             if command.part is not None:
                 raise InputError(f'monitor "{self.name}" has no part "{command.part}".')
         return self.alarms.command(command, self.t)
+
+    def channels(self) -> dict[str, ChannelStatus]:
+        return self._sensors.status(self._blamed)
 
     def forecasts(self) -> dict[str, float]:
         return self._belief.forecasts()
@@ -118,11 +122,12 @@ class Monitor:
         """Without the open slice, the state is ready for the `Slice.samples` that follow it."""
         state = MonitorState(
             self._timeline.save(open_slice),
-            self._presence.state,
+            self._sensors.presence.state,
             self.alarms.state,
             self.profile.network_fingerprint,
             saved.pack(self._belief.save()),
             self._signals.save(),
+            self._sensors.save(),
         )
         return saved.dump(state)
 
@@ -132,7 +137,7 @@ class Monitor:
         downtime_s = max(downtime_s, 0.0)
         skipped = 0 if state.timeline.origin_s is None else int(downtime_s / self.profile.slice_s)
         self._timeline.restore(state.timeline, skipped)
-        self._presence.restore(state.presence)
+        self._sensors.restore(state.presence, state.sensors)
         self.alarms.restore(state.alarms, downtime_s)
         self.alarms.state.t = self.t
         same_signals = self._signals.restore(state.signals)
@@ -145,81 +150,112 @@ class Monitor:
         self._belief.assume(self.alarms.holding())
         return False
 
-    def _run(self, cuts: Sequence[Cut]) -> Output:
+    def _run(self, closings: Sequence[ClosedSlices]) -> Output:
         output = Output([], [])
-        checked = [self._check(cut) for cut in cuts]
-        longest = 1 if self._signals.read_beliefs else MAX_RUN_SLICES
-        while (done := len(output.slices)) < len(checked):
-            self._filter_run(checked[done : done + longest], output)
+        for closed in closings:
+            checked, done = self._sensors.check(closed), 0
+            self._belief.skip(closed.skipped)
+            while done < len(checked.availability):
+                done += self._filter_run(closed, checked, done, output)
         return output
 
-    def _check(self, cut: Cut) -> _Checked:
-        presence = self._presence
-        readings = presence.readings(cut)
-        faults = presence.faults(readings, cut.heard, (cut.skipped + 1) * self.profile.slice_s)
-        in_service = presence.state.in_service
-        readings, live = (readings, presence.live()) if in_service else ({}, set())
-        fitted = set(presence.state.silent_s)
-        return _Checked(
-            cut, SliceReadings(cut.start_s, cut.end_s, readings, live, fitted), faults, in_service
-        )
+    def _filter_run(self, closed: ClosedSlices, checked: CheckedSlices, first: int, output: Output) -> int:
+        """Returns how many slices it did. It stops if an alarm changes that signals took for unchanged."""
+        signals, observer, board = self._signals, self.profile.observer, self.alarms
+        count = 1 if signals.read_beliefs else min(self._run_slices, len(checked.availability) - first)
+        causes, beliefs = board.causes, self._belief.beliefs
 
-    def _filter_run(self, checked: Sequence[_Checked], output: Output) -> None:
-        """Stops early if an alarm changes that the signals took for unchanged."""
-        signals, observer = self._signals, self.profile.observer
-        slices, active, beliefs = [one.readings for one in checked], self._active(), self._belief.beliefs
-        before = signals.save() if signals.read_alarms and len(slices) > 1 else None
-        run = signals.measure(slices, active, beliefs)
-        for index, found in enumerate(zip(checked, observer.observe(run), observer.quoted(run), strict=True)):
-            self._filter_slice(run, index, *found, output)
-            if before is not None and index + 1 < len(slices) and self._active() != active:
+        def measure(count: int) -> Run:
+            readings, stop = checked.readings, first + count
+            if count < len(checked.availability):
+                readings = {name: series.of_slices(first, stop) for name, series in readings.items()}
+            edges_s, availability = closed.edges_s[first : stop + 1], checked.availability[first:stop]
+            slice_s, features = self.profile.slice_s, self.profile.features
+            return signals.measure(Run(edges_s, readings, availability, slice_s, features, causes, beliefs))
+
+        before = signals.save() if signals.read_alarms and count > 1 else None
+        run = measure(count)
+        bounds = closed.bounds[first : first + count + 1].tolist()
+        for index, (observed, quoted) in enumerate(
+            zip(observer.observe(run), observer.quoted(run), strict=True)
+        ):
+            t, in_service = run.edges_s[index + 1], run.availability[index].in_service
+            faults, conditions = checked.faults[first + index], run.conditions.get(index, {})
+            evidence, conditions = self._believe(observed, quoted, faults, conditions, in_service)
+            if not in_service:
+                run.status[index]["service"] = "out_of_service"
+            elif self._is_blind(run.availability[index].live):
+                run.status[index]["signal"] = "none"
+            beliefs_now, probabilities = self._belief.beliefs, self._belief.probabilities()
+            rows = slice(bounds[index], bounds[index + 1])
+            self.latest = Slice(
+                t,
+                evidence,
+                beliefs_now,
+                probabilities,
+                run.status[index],
+                run.features,
+                index,
+                closed.samples,
+                rows,
+            )
+            output.slices.append(self.latest)
+            board.quiet = self.quiet or not in_service
+            if buttons := checked.buttons.get(first + index):
+                output.events.extend(self._obey_buttons(buttons, conditions, t))
+            output.events.extend(
+                board.judge(t, probabilities if evidence else None, conditions, self._belief)
+            )
+            if before is not None and board.causes is not causes and index + 1 < count:
                 signals.restore(before)
-                signals.measure(slices[: index + 1], active, beliefs)
-                return
+                measure(count := index + 1)
+                self._run_slices = (
+                    count  # So that an alarm that changes often costs little measuring in vain.
+                )
+                break
+        self._run_slices = min(2 * self._run_slices, MAX_RUN_SLICES)
+        self._blamed = run.blamed.get(count - 1, _NOT_BLAMED)
+        self.counters["slices"] += count
+        return count
 
-    def _active(self) -> set[str]:
-        return {name for name in self.alarms.holding() if self.profile.alarms[name].node}
+    def _is_blind(self, live: Set[str]) -> bool:
+        if live is not self._live:
+            self._live, self._blind = live, self.profile.missing_channels(live) is not None
+        return self._blind
 
-    def _filter_slice(
+    def _believe(
         self,
-        run: Run,
-        index: int,
-        checked: _Checked,
         observed: Observed,
         quoted: dict[str, float],
-        output: Output,
-    ) -> None:
-        cut, conditions, status = checked.cut, run.conditions[index], run.status[index]
-        self.counters["slices"] += 1
-        if "sensor_fault" in conditions:
+        faults: Sequence[str],
+        conditions: dict[str, list[str]],
+        in_service: bool,
+    ) -> tuple[Evidence, dict[str, list[str]]]:
+        """One step of the filter. Returns the evidence that it took, and all the health conditions."""
+        if not in_service:
+            return self._belief.step({}, quoted), {}
+        if SENSOR_FAULT in conditions:
             self.counters["stuck_slices"] += 1
-        faults = checked.faults + conditions.get("sensor_fault", [])
-        self._belief.skip(cut.skipped)
+        if faults:
+            conditions[SENSOR_FAULT] = [*faults, *conditions.get(SENSOR_FAULT, ())]
         try:
-            evidence = self._belief.step(observed if checked.in_service else {}, quoted)
+            return self._belief.step(observed, quoted), conditions
         except ImpossibleEvidence:
             self.counters["impossible_evidence"] += 1
-            faults.append("the model calls these readings impossible, so they are skipped")
-            evidence = self._belief.step({}, {})
-        if checked.in_service:
-            conditions = conditions | {"sensor_fault": faults}
-        else:
-            conditions, status["service"] = {}, "out_of_service"
-        beliefs, probabilities = self._belief.beliefs, self._belief.probabilities()
-        self.latest = Slice(
-            cut.end_s, cut.samples, evidence, beliefs, probabilities, status, run.features, index
-        )
-        output.slices.append(self.latest)
-        self.alarms.quiet = self.quiet or not checked.in_service
-        output.events.extend(self._judge(self.latest, conditions))
+            reason = "the model calls these readings impossible, so they are skipped"
+            conditions.setdefault(SENSOR_FAULT, []).append(reason)
+            return self._belief.step({}, {}), conditions
 
-    def _judge(self, latest: Slice, conditions: Mapping[str, Sequence[str]]) -> list[Event]:
-        board, t = self.alarms, latest.t
-        events = board.pass_time(t)
-        for name in self.profile.alarms:
-            if name in latest.probabilities:
-                probability = latest.probabilities[name] if latest.evidence else None
-                events += board.judge_probability(name, probability, t, self._belief.grounds)
+    def _obey_buttons(
+        self, buttons: Sequence[ButtonEvent], conditions: dict[str, list[str]], t: float
+    ) -> list[Event]:
+        events = []
+        for channel, kind, pressed_s in buttons:
+            label = self.profile.channels[channel].about or channel
+            if kind == "press":
+                events += self.alarms.press(channel, f"{label} was pressed", t)
+            elif kind == "click":
+                events += self.alarms.click(channel, pressed_s, t)
             else:
-                events += board.judge_condition(name, conditions.get(name, ()), t)
+                conditions.setdefault(SENSOR_FAULT, []).append(f"{label} is stuck")
         return events

@@ -1,16 +1,18 @@
-"""Which channels have possible readings, and which have fallen silent. Silence is a fault, never evidence."""
+"""Which channels and sources have fallen silent. Silence is a fault, never evidence."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import msgspec
-import numpy as np
 
-from edge.core.arrays import FloatArray
-from edge.monitor.timeline import Cut, Feed
-from edge.profiles.channels import IN_SERVICE, LARGEST_READING, ChannelSpec
-from edge.signals.run import Readings
+from edge.monitor.timeline import Feed
+from edge.profiles.channels import IN_SERVICE, ChannelSpec
+
+MISSED_POLLS = 2.5
+POLLED_AFTER_SLICES = 60
+"""No channel that is sent only on change comes in so many slices running."""
+_INTERVAL_MEMORY = 0.8
+_POLL_JITTER = 1.25
 
 
 class PresenceState(msgspec.Struct):
@@ -20,7 +22,14 @@ class PresenceState(msgspec.Struct):
     """The same without the time in which a shared source was dead, and also for channels only expected."""
     source_silent_s: dict[str, float] = {}
     incomplete_s: float = 0.0
+    intervals_s: dict[str, float] = {}
+    """Lately between the readings of each channel with a `slowest_poll_s`."""
+    streaks: dict[str, int] = {}
+    """For each `on_change` channel, the slices running in which it came. It stops once that shows polling."""
+    dismissed: list[str] = []
+    """Taken away on purpose, and so not missed beside their partners."""
     in_service: bool = True
+    out_of_service_s: float = 0.0
 
 
 class Presence:
@@ -30,112 +39,151 @@ class Presence:
         lacking: Callable[[set[str]], str | None],
         feeds: Sequence[Feed],
         channels_of: Callable[[Feed], Sequence[str]],
-        counters: Counter[str],
     ) -> None:
-        self._specs, self._lacking, self._feeds = channels, lacking, feeds
-        self._channels_of, self._counters = channels_of, counters
-        timeout_s = {name: feed.timeout_s for feed in feeds for name in feed.rules or channels}
-        self._stale_s = {name: max(spec.stale_s, timeout_s.get(name, 0.0)) for name, spec in channels.items()}
-        self._soonest_s = min((s for s in self._stale_s.values() if s < math.inf), default=math.inf)
-        self._limits: dict[tuple[str, ...], tuple[FloatArray, FloatArray]] = {}
-        self._complete = False
+        self._specs, self._lacking, self._feeds, self._channels_of = channels, lacking, feeds, channels_of
+        self._timeouts_s = {name: feed.timeout_s for feed in feeds for name in feed.rules or channels}
         self.restore(PresenceState())
 
     def restore(self, state: PresenceState) -> None:
         """Channels and sources that the config no longer has are forgotten."""
-        offered = {name for feed in self._feeds for name in feed.rules or self._specs}
-        expected = {
-            name: 0.0 for feed in self._feeds for name in feed.rules or () if name not in feed.optional
-        }
-        self.state = msgspec.structs.replace(
+        offered, named = self._timeouts_s, self._named()
+        self.state: PresenceState = msgspec.structs.replace(
             state,
             silent_s={name: s for name, s in state.silent_s.items() if name in offered},
-            unexcused_s=expected | {name: s for name, s in state.unexcused_s.items() if name in offered},
-            source_silent_s={
-                feed.source: state.source_silent_s.get(feed.source, 0.0) for feed in self._feeds
-            },
+            unexcused_s={name: 0.0 for name in offered if name in named}
+            | {name: s for name, s in state.unexcused_s.items() if name in offered},
+            streaks={name: streak for name, streak in state.streaks.items() if name in offered},
+            source_silent_s={f.source: state.source_silent_s.get(f.source, 0.0) for f in self._feeds},
             in_service=state.in_service or IN_SERVICE not in offered,
         )
-        self._complete = False
+        self._complete = self.settled = False
+        """Whether another slice like the last would change nothing."""
+        self._limits_s = {name: self._limit_s(name) for name in offered}
+        for name in self.state.silent_s:
+            self._expect_partners(name)
 
     def forget_silent(self) -> bool:
         """For a sensor that was taken away on purpose."""
-        silent = set(self.state.silent_s) - self.live()
+        state = self.state
+        silent = state.unexcused_s.keys() - self.live() - (self._named() - state.silent_s.keys())
         for name in silent:
-            del self.state.silent_s[name], self.state.unexcused_s[name]
-        self.restore(self.state)
+            state.silent_s.pop(name, None)
+            del state.unexcused_s[name]
+        state.dismissed = sorted({*state.dismissed, *silent})
+        self.restore(state)
         return bool(silent)
 
     def live(self) -> set[str]:
-        return {name for name, silent_s in self.state.silent_s.items() if silent_s < self._stale_s[name]}
+        return {name for name, silent_s in self.state.silent_s.items() if silent_s < self._limits_s[name]}
 
-    def readings(self, cut: Cut) -> Readings:
-        t, channels, values = cut.samples.t, cut.samples.channels, cut.samples.values
-        if channels not in self._limits:
-            specs = [self._specs[name] for name in channels]
-            low, high = np.array([s.min for s in specs]), np.array([s.max for s in specs])
-            self._limits = {channels: (low.clip(min=-LARGEST_READING), high.clip(max=LARGEST_READING))}
-        low, high = self._limits[channels]
-        possible = (values >= low) & (values <= high)
-        if np.count_nonzero(possible) == possible.size:
-            return {name: (t, column) for name, column in zip(channels, values.T, strict=True)}
-        if impossible := possible.size - np.count_nonzero(possible) - np.count_nonzero(np.isnan(values)):
-            self._counters["impossible_readings"] += int(impossible)
-        columns = zip(channels, values.T, possible.T, strict=True)
-        return {name: (t[kept], column[kept]) for name, column, kept in columns if kept.any()}
+    def expect(self, channels: Collection[str]) -> None:
+        """They are wired, since something comes from them."""
+        for name in channels:
+            self.state.unexcused_s.setdefault(name, 0.0)
 
-    def faults(self, readings: Readings, heard: Sequence[bool], elapsed_s: float) -> list[str]:
-        """Take note of a slice, and name what has been silent for too long."""
+    def faults(
+        self, present: Collection[str], repeated: Collection[str], heard: Sequence[bool], elapsed_s: float
+    ) -> list[str]:
+        """Take note of a slice, and name what has been silent for too long.
+
+        `repeated` are the `on_change` channels that sent the same value again, and `heard` is by feed.
+        """
         state = self.state
+        self.settled = all(heard)
+        self._note_readings(present, repeated, elapsed_s)
         reasons: list[str] = []
         covered: set[str] = set()  # By the reason given for their source.
         in_doubt: set[str] = set()  # Their shared source may be dead, which someone else would report.
         for feed, has_rows in zip(self._feeds, heard, strict=True):
             silent_s = 0.0 if has_rows else state.source_silent_s[feed.source] + elapsed_s
             state.source_silent_s[feed.source] = silent_s
-            if feed.shared and not has_rows:
-                in_doubt.update(self._channels_of(feed) or self._specs)
-            elif silent_s >= max(feed.timeout_s, self._soonest_s):
-                covered.update(self._channels_of(feed) or self._specs)
+            if has_rows:
+                continue
+            channels = self._channels_of(feed) or self._specs
+            if feed.shared:
+                in_doubt.update(channels)
+                if silent_s > feed.timeout_s:
+                    self._excuse(channels)
+            elif silent_s >= self._source_limit_s(feed, channels):
+                covered.update(channels)
                 reasons.append(f'no data from source "{feed.source}"' if feed.source else "no data")
-            if feed.shared and silent_s > feed.timeout_s:
-                self._excuse(feed)
 
-        overdue = self._overdue_channels(readings, in_doubt, elapsed_s)
-        reasons += [f"no reading from {self._specs[n].about or n}" for n in overdue if n not in covered]
+        for name, silent_s in state.unexcused_s.items():
+            if name not in present and name != IN_SERVICE:
+                limit_s = self._limits_s[name]
+                state.unexcused_s[name] = _aged(silent_s, elapsed_s, limit_s, name in in_doubt)
+                self.settled &= limit_s == math.inf
+                if state.unexcused_s[name] >= limit_s and name not in covered:
+                    reasons.append(f"no reading from {self._specs[name].about or name}")
         if not self._complete:
-            lacking = self._lacking(set(state.silent_s))
-            self._complete = lacking is None
-            state.incomplete_s = _aged(state.incomplete_s, elapsed_s, self._soonest_s, bool(in_doubt))
-            if lacking and state.incomplete_s >= self._soonest_s and not reasons:
+            lacking, limit_s = self._lacking(set(state.silent_s)), self._soonest_s(self._limits_s)
+            self._complete, self.settled = lacking is None, False
+            state.incomplete_s = _aged(state.incomplete_s, elapsed_s, limit_s, bool(in_doubt))
+            if lacking and state.incomplete_s >= limit_s and not reasons:
                 reasons.append(lacking)
-
-        if IN_SERVICE in readings:
-            state.in_service = bool(readings[IN_SERVICE][1][-1] >= 0.5)
-        elif readings and not state.in_service:
-            # A dead switch must not keep working sensors unwatched.
-            state.in_service = IN_SERVICE not in self.live()
+        self.settled &= IN_SERVICE in present or IN_SERVICE not in self.live()
         return reasons
 
-    def _excuse(self, dead: Feed) -> None:
-        """When the source returns, its channels get their full time to show up."""
-        unexcused_s = self.state.unexcused_s
-        for name in self._channels_of(dead) or self._specs:
-            if unexcused_s.get(name, math.inf) < self._stale_s[name]:
-                unexcused_s[name] = 0.0
-
-    def _overdue_channels(self, readings: Readings, in_doubt: set[str], elapsed_s: float) -> list[str]:
-        state, overdue = self.state, []
+    def _note_readings(self, present: Collection[str], repeated: Collection[str], elapsed_s: float) -> None:
+        state = self.state
         for name in state.silent_s:
             state.silent_s[name] += elapsed_s
-        for name in readings:
+        for name, streak in state.streaks.items():
+            if streak < POLLED_AFTER_SLICES and name not in present and name in state.silent_s:
+                state.streaks[name] = 0
+                self.settled &= state.silent_s[name] > _POLL_JITTER * self._specs[name].slowest_poll_s
+        for name in present:
+            spec, interval_s = self._specs[name], state.silent_s.get(name)
+            if interval_s is None:
+                self._expect_partners(name)
             state.silent_s[name] = state.unexcused_s[name] = 0.0
-        for name, silent_s in state.unexcused_s.items():
-            if name not in readings and name != IN_SERVICE:
-                state.unexcused_s[name] = _aged(silent_s, elapsed_s, self._stale_s[name], name in in_doubt)
-                if state.unexcused_s[name] >= self._stale_s[name]:
-                    overdue.append(name)
-        return overdue
+            if spec.on_change and state.streaks.get(name, 0) < POLLED_AFTER_SLICES:
+                is_poll = name in repeated and (interval_s or 0.0) <= _POLL_JITTER * spec.slowest_poll_s
+                state.streaks[name] = POLLED_AFTER_SLICES if is_poll else state.streaks.get(name, 0) + 1
+                self.settled = False
+            if spec.slowest_poll_s and interval_s:
+                remembered_s = _INTERVAL_MEMORY * state.intervals_s.get(name, 0.0)
+                state.intervals_s[name] = min(max(interval_s, remembered_s), spec.slowest_poll_s)
+            if spec.on_change or spec.slowest_poll_s:
+                self._limits_s[name] = self._limit_s(name)
+                self.settled &= self._limits_s[name] == max(spec.stale_s, self._timeouts_s[name])
+
+    def _limit_s(self, name: str) -> float:
+        spec, state = self._specs[name], self.state
+        if spec.on_change and 0 <= state.streaks.get(name, -1) < POLLED_AFTER_SLICES:
+            return math.inf
+        polls_s = MISSED_POLLS * state.intervals_s.get(name, spec.slowest_poll_s)
+        return max(spec.stale_s, self._timeouts_s[name], polls_s)
+
+    def _source_limit_s(self, feed: Feed, channels: Collection[str]) -> float:
+        limit_s = self._soonest_s(channels)
+        if limit_s == math.inf and not any(self._specs[name].on_change for name in channels):
+            limit_s = self._soonest_s(self._limits_s)
+        return max(limit_s, feed.timeout_s)
+
+    def _soonest_s(self, channels: Collection[str]) -> float:
+        """The silence after which the first of these would be missed."""
+        limits_s = {name: self._limits_s.get(name, math.inf) for name in channels}
+        of_heard = min((s for name, s in limits_s.items() if name in self.state.silent_s), default=math.inf)
+        return of_heard if of_heard < math.inf else min(limits_s.values(), default=math.inf)
+
+    def _named(self) -> set[str]:
+        """The channels that the config names."""
+        return {name for feed in self._feeds for name in feed.rules or () if name not in feed.optional}
+
+    def _expect_partners(self, heard: str) -> None:
+        """A config that names some of a set has said which there are."""
+        if (together := self._specs[heard].together) is not None:
+            partners = {name for name in self._timeouts_s if self._specs[name].together == together}
+            if not partners & self._named():
+                self.expect(sorted(partners.difference(self.state.dismissed)))
+
+    def _excuse(self, channels: Collection[str]) -> None:
+        """When their source returns, they get their full time to show up."""
+        unexcused_s = self.state.unexcused_s
+        for name in channels:
+            if name in unexcused_s and unexcused_s[name] < self._limits_s[name]:
+                unexcused_s[name] = 0.0
 
 
 def _aged(silent_s: float, elapsed_s: float, limit_s: float, in_doubt: bool) -> float:

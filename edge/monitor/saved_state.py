@@ -2,11 +2,12 @@
 
 import msgspec
 
-from edge.alarms.board import BoardState
+from edge.alarms.state import BoardState
 from edge.core import state as saved
 from edge.inference.filter import FilterState
 from edge.monitor.belief import BeliefState
 from edge.monitor.presence import PresenceState
+from edge.monitor.sensors import SensorsState
 from edge.monitor.signals import SavedSignal
 from edge.monitor.timeline import TimelineState
 from edge.profiles.profile import Profile
@@ -20,6 +21,7 @@ class MonitorState(msgspec.Struct):
     belief: msgspec.Raw
     """Has a meaning only under the same fingerprint."""
     signals: dict[str, SavedSignal]
+    sensors: SensorsState = msgspec.field(default_factory=SensorsState)
     version: int = 2
 
 

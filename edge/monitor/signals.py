@@ -1,17 +1,16 @@
 """One monitor's signals, each with its state."""
 
 import contextlib
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping
 
 import msgspec
 import numpy as np
 
 from edge.core import state as saved
 from edge.core.errors import InputError
-from edge.core.messages import Beliefs, Command
+from edge.core.messages import Command
 from edge.profiles.profile import Profile
-from edge.signals.base import feature_name
-from edge.signals.run import Run, SliceReadings
+from edge.signals.run import Run
 
 
 class SavedSignal(msgspec.Struct):
@@ -26,14 +25,12 @@ class Signals:
         self.read_alarms = any(signal.reads_alarms for signal in profile.signals.values())
         self.read_beliefs = any(signal.reads_beliefs for signal in profile.signals.values())
 
-    def measure(self, slices: Sequence[SliceReadings], active: Set[str], beliefs: Beliefs) -> Run:
-        profile = self._profile
-        run = Run(slices, profile.slice_s, profile.features, active, beliefs)
-        nothing = np.full(len(slices), np.nan)
-        for name, signal in profile.signals.items():
+    def measure(self, run: Run) -> Run:
+        nothing = np.full(len(run), np.nan)
+        for name, signal in self._profile.signals.items():
             measured = signal.measure(self._states[name], run)
-            for key in signal.features():
-                run.features[feature_name(name, key)] = measured.get(key, nothing)
+            for key, feature in self._profile.feature_names[name]:
+                run.features[feature] = measured.get(key, nothing)
         return run
 
     def obey(self, command: Command) -> bool:

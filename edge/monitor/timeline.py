@@ -5,7 +5,6 @@ it and follow its drift. A slice closes once every live source has passed it. Wh
 the host's clock carries the timeline on, so that silence is noticed.
 """
 
-import itertools
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,11 +14,12 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from edge.core.arrays import FloatArray
+from edge.core.arrays import FloatArray, IntArray
 from edge.monitor.channels import ChannelMap, ChannelRule, merged
 from firmware_bridge.samples import Samples
 
 MAX_WAITING_ROWS = 100_000
+MAX_RUN_SLICES = 512
 MAX_EMPTY_SLICES = 600
 """Of a longer gap, the rest is skipped in one step."""
 MAX_DRIFT = 0.02
@@ -44,16 +44,16 @@ class Feed:
     """Channels among the rules that the source may not have. The others are missed if they never come."""
 
 
-class Cut(NamedTuple):
-    """A closed slice."""
+class ClosedSlices(NamedTuple):
+    """Consecutive slices. Slice `i` ends at `edges_s[i + 1]`, and has the rows `bounds[i]:bounds[i + 1]`."""
 
-    start_s: float
-    end_s: float
+    edges_s: list[float]
     samples: Samples
-    heard: Sequence[bool]
-    """Whether each feed had rows in it."""
+    bounds: IntArray
+    feed_bounds: list[IntArray]
+    """The same among each feed's own rows."""
     skipped: int
-    """Empty slices left out before it."""
+    """Empty slices left out before the first."""
 
 
 class _SavedLane(msgspec.Struct):
@@ -85,10 +85,7 @@ class _Lane:
     rows: int = 0
 
     def waiting(self) -> Samples:
-        for channels, group in itertools.groupby(self.arrived, key=lambda chunk: chunk.channels):
-            chunks = list(group)
-            t, values = np.concatenate([c.t for c in chunks]), np.concatenate([c.values for c in chunks])
-            self.mapped.append(self.channel_map.apply(Samples(t, channels, values)))
+        self.mapped += map(self.channel_map.apply, self.arrived)
         rows = merged(self.mapped)
         self.keep(rows)
         return rows
@@ -126,7 +123,7 @@ class Timeline:
     def channels_of(self, feed: Feed) -> Sequence[str]:
         return self._lanes[feed.source].channel_map.channels if feed.rules is None else tuple(feed.rules)
 
-    def add(self, samples: Samples, source: str, monotonic_s: float | None) -> list[Cut]:
+    def add(self, samples: Samples, source: str, monotonic_s: float | None) -> list[ClosedSlices]:
         """The slices that these rows close. Without the host's time, no source ever times out."""
         if not len(samples):
             return []
@@ -151,14 +148,14 @@ class Timeline:
         lane.newest_s = max(lane.newest_s, device_s + lane.offset_s)
         return self._close(self._passed_s(monotonic_s)) if self._ends_slice(lane.newest_s) else []
 
-    def tick(self, monotonic_s: float) -> list[Cut]:
+    def tick(self, monotonic_s: float) -> list[ClosedSlices]:
         if self._origin_s is None:
             return []
         if self._host_offset_s is None:
             self._host_offset_s = self.t - monotonic_s
         return self._close(self._passed_s(monotonic_s))
 
-    def finish(self) -> list[Cut]:
+    def finish(self) -> list[ClosedSlices]:
         """Close the slice that holds the last row."""
         return self._close(max(lane.newest_s for lane in self._lanes.values()) + self._slice_s)
 
@@ -261,30 +258,34 @@ class Timeline:
     def _ends_slice(self, t: float) -> bool:
         return t >= self._boundary_s(self._closed + 1) - _ROUNDING_S
 
-    def _close(self, passed_s: float) -> list[Cut]:
-        cuts: list[Cut] = []
+    def _close(self, passed_s: float) -> list[ClosedSlices]:
+        closed: list[ClosedSlices] = []
         if not self._ends_slice(passed_s):
-            return cuts
+            return closed
         waiting = [lane.waiting() for lane in self._lanes.values()]
-        starts = [0] * len(waiting)
         empty = 0
-        while self._ends_slice(passed_s):
+        # The second limit is for times so large that a slice is lost in their rounding.
+        while self._ends_slice(passed_s) and empty <= 2 * MAX_EMPTY_SLICES:
             skipped = 0
             if empty == MAX_EMPTY_SLICES:
-                upcoming = (rows.t[at] for rows, at in zip(waiting, starts, strict=True) if at < len(rows))
-                skipped = max(0, int((min([passed_s, *upcoming]) - self.t) / self._slice_s) - 2)
+                upcoming_s = min([passed_s, *(rows.t[0] for rows in waiting if len(rows))])
+                skipped = max(0, int((upcoming_s - self.t) / self._slice_s) - 2)
                 self._closed += skipped
-            start_s = self.t
-            self._closed += 1
-            end_s = self.t
-            stops = [int(rows.t.searchsorted(end_s - _ROUNDING_S)) for rows in waiting]
-            parts = [rows[a:b] for rows, a, b in zip(waiting, starts, stops, strict=True) if a < b]
-            heard = [a < b for a, b in zip(starts, stops, strict=True)]
-            starts = stops
-            empty = 0 if parts else empty + 1
-            cuts.append(Cut(start_s, end_s, merged(parts), heard, skipped))
-            if empty > 2 * MAX_EMPTY_SLICES:
-                break  # Times so large that a slice is lost in their rounding.
-        for lane, rows, start in zip(self._lanes.values(), waiting, starts, strict=True):
-            lane.keep(rows[start:])
-        return cuts
+            most = min(
+                MAX_RUN_SLICES, MAX_EMPTY_SLICES - empty if empty < MAX_EMPTY_SLICES else MAX_RUN_SLICES
+            )
+            edges_s = [self.t]
+            while len(edges_s) <= most and self._ends_slice(passed_s):
+                self._closed += 1
+                edges_s.append(self.t)
+            limits_s = np.array([-math.inf, *(edge_s - _ROUNDING_S for edge_s in edges_s[1:])])
+            feed_bounds = [rows.t.searchsorted(limits_s) for rows in waiting]
+            stops = [bounds.item(-1) for bounds in feed_bounds]
+            samples = merged([rows[:stop] for rows, stop in zip(waiting, stops, strict=True) if stop])
+            waiting = [rows[stop:] for rows, stop in zip(waiting, stops, strict=True)]
+            bounds = sum(feed_bounds[1:], feed_bounds[0])
+            closed.append(ClosedSlices(edges_s, samples, bounds, feed_bounds, skipped))
+            empty = (0 if len(samples) else empty) + bounds.tolist().count(len(samples)) - 1
+        for lane, rows in zip(self._lanes.values(), waiting, strict=True):
+            lane.keep(rows)
+        return closed

@@ -39,7 +39,9 @@ class Bins(Observation, frozen=True, kw_only=True, tag="bins"):
                 if math.isnan(value):
                     continue
                 if (at := bin_index(edges, value)) is None:
-                    run.report(index, "sensor_fault", f"{label} is outside the range of {node.name}")
+                    run.report(
+                        index, "sensor_fault", f"{label} is outside the range of {node.name}", [self.feature]
+                    )
                 elif self.clipped and run.value(self.clipped)[index] >= 0.5:
                     found[index] = [float(i >= at if ascending else i <= at) for i in range(len(states))]
                 else:
@@ -85,7 +87,7 @@ class NamedState(Observation, frozen=True, kw_only=True, tag="state"):
                     found[index] = meanings.get(next(close, math.nan))
                     if found[index] is None:
                         reason = f"{label} reads a value that is no state of {node.name}"
-                        run.report(index, "sensor_fault", reason)
+                        run.report(index, "sensor_fault", reason, [self.feature])
             return found
 
         return weigh

@@ -50,7 +50,7 @@ class Observer:
         self._quoted = sorted({name for text in texts for name in _PLACEHOLDER.findall(text)} & {*features})
 
     def observe(self, run: Run) -> list[Observed]:
-        observed: list[Observed] = [{} for _ in run.slices]
+        observed: list[Observed] = [{} for _ in range(len(run))]
         for name, weigh, when in self._weighers:
             findings = weigh(run)
             if when is not None:
@@ -63,7 +63,9 @@ class Observer:
 
     def quoted(self, run: Run) -> list[dict[str, float]]:
         """For each slice, the features that the words quote."""
-        values: list[dict[str, float]] = [{} for _ in run.slices]
+        if not self._quoted:
+            return [{}] * len(run)
+        values: list[dict[str, float]] = [{} for _ in range(len(run))]
         for name in self._quoted:
             for one, value in zip(values, run.value(name).tolist(), strict=True):
                 if not math.isnan(value):

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import msgspec
 
 from edge.alarms.advice import load_advice
-from edge.alarms.spec import AlarmSpec
+from edge.alarms.spec import AlarmSpec, button_channels
 from edge.core.documents import convert, read_toml
 from edge.core.errors import InputError, require, suggest
 from edge.inference.filter import Filter
@@ -23,9 +23,9 @@ from edge.profiles.channels import IN_SERVICE, ChannelSpec
 from edge.profiles.profile import ForecastSpec, InitSpec, Profile
 from edge.profiles.status import load_status
 from edge.signals.base import Signal
-from edge.signals.generic.levels import Hold
 
 SHIPPED = ("fall", "valve", "valve-network", "process")
+LIFE_SAFETY_OUT_OF_SERVICE_S = 12 * 3600.0
 TABLE_KEYS = ("table", "rows", "transitions")
 
 _FILL_IN = "Write them in, or learn them from recordings with: edgemon fit PROFILE INDEX.csv -o FILE"
@@ -39,6 +39,7 @@ class _ProfileFile(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     slice_s: Annotated[float, msgspec.Meta(ge=0.01, le=86_400)]
     publish: tuple[str, ...] = ()
     needs: tuple[tuple[str, ...], ...] = ()
+    out_of_service_s: Annotated[float, msgspec.Meta(gt=0)] | None = None
     model: str | None = None
     links: dict[str, str] = {}
     channels: _Tables = {}
@@ -137,6 +138,9 @@ def profile_from_document(
         name: _alarm(name, table, network, reported, f'{where}: alarm "{name}"')
         for name, table in _overridden(file.alarms | {"sensor_fault": _SENSOR_FAULT}, file.alarms).items()
     }
+    for button in button_channels(alarms.values()):
+        require(button, channels, f"{where}: button")
+    longest_s = LIFE_SAFETY_OUT_OF_SERVICE_S if any(a.life_safety for a in alarms.values()) else math.inf
     watching = [name for name, alarm in alarms.items() if alarm.node]
     for name, signal in signals.items():
         for alarm in signal.alarms():
@@ -179,6 +183,7 @@ def profile_from_document(
         blank_nodes=blank_nodes,
         migrated=is_old,
         packages=tuple(packages),
+        out_of_service_s=file.out_of_service_s or longest_s,
     )
 
 
@@ -191,8 +196,12 @@ def _overridden(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str
 
 
 def _channels(tables: _Tables, signals: Iterable[Signal[Any]], where: str) -> dict[str, ChannelSpec]:
-    held = {s.channel: {"stale_s": math.inf} for s in signals if isinstance(s, Hold) and s.channel in tables}
-    tables = _overridden(tables | held | {IN_SERVICE: _IN_SERVICE}, tables)
+    defaults: _Tables = {name: {} for name in tables} | {IN_SERVICE: _IN_SERVICE}
+    for signal in signals:
+        defaults = _overridden(
+            defaults, {n: keys for n, keys in signal.channel_settings().items() if n in tables}
+        )
+    tables = _overridden(defaults, tables)
     return {name: convert(table, ChannelSpec, f'{where}: channel "{name}"') for name, table in tables.items()}
 
 
@@ -217,7 +226,7 @@ def _alarm(name: str, table: dict[str, Any], network: Network, reported: list[st
     if not re.fullmatch(r"[\w-]{1,64}", name):
         raise InputError(f'{where} is part of a topic. Use letters, digits, "_" and "-".')
     alarm = convert(table, AlarmSpec, where)
-    if alarm.node is None:
+    if alarm.node is None and alarm.button is None:
         if name not in reported:
             raise InputError(
                 f'{where} could never be raised. Give it a "node" and "states", '
@@ -225,8 +234,10 @@ def _alarm(name: str, table: dict[str, Any], network: Network, reported: list[st
             )
     elif name in reported:
         raise InputError(f'{where} is a health alarm, which a "node" would silence. Choose another name.')
-    else:
+    elif alarm.node:
         _require_states(network, alarm.node, alarm.states, where)
+    if alarm.again:
+        _require_states(network, alarm.again.node, alarm.again.states, f"{where}: again")
     return alarm
 
 

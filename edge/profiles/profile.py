@@ -1,21 +1,24 @@
 """A checked profile. It is immutable, so any number of monitors can share one."""
 
-from collections.abc import Iterable, Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+import numpy as np
 
 from edge.alarms.advice import Advise
-from edge.alarms.spec import AlarmSpec
+from edge.alarms.spec import AlarmSpec, button_channels
+from edge.core.arrays import FloatArray
 from edge.inference.filter import Filter
 from edge.model.network import Network
 from edge.observations.base import Observation
 from edge.observations.observer import Observer
-from edge.profiles.channels import ChannelSpec
+from edge.profiles.channels import LARGEST_READING, ChannelSpec
 from edge.profiles.status import StatusTable
-from edge.signals.base import Signal
+from edge.signals.base import Signal, feature_name
 from edge.signals.run import Feature
 
 
@@ -68,6 +71,32 @@ class Profile:
     """Whether the file is of release 0.1.0."""
     packages: tuple[str, ...]
     """Those from which it was allowed to import signals."""
+
+    out_of_service_s: float
+
+    @functools.cached_property
+    def buttons(self) -> list[str]:
+        return button_channels(self.alarms.values())
+
+    @functools.cached_property
+    def feature_names(self) -> dict[str, list[tuple[str, str]]]:
+        """For each signal, its own name for each feature, and the profile's."""
+        signals = self.signals.items()
+        return {
+            name: [(key, feature_name(name, key)) for key in signal.features()] for name, signal in signals
+        }
+
+    @functools.cached_property
+    def limits(self) -> Callable[[tuple[str, ...]], tuple[FloatArray, FloatArray]]:
+        """The lowest and highest possible readings of some channels."""
+
+        @functools.lru_cache(64)
+        def of(channels: tuple[str, ...]) -> tuple[FloatArray, FloatArray]:
+            specs = [self.channels[name] for name in channels]
+            low, high = np.array([s.min for s in specs]), np.array([s.max for s in specs])
+            return low.clip(min=-LARGEST_READING), high.clip(max=LARGEST_READING)
+
+        return of
 
     @property
     def observed_nodes(self) -> list[str]:

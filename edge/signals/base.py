@@ -45,6 +45,10 @@ class Signal(msgspec.Struct, Generic[State], frozen=True, forbid_unknown_fields=
         """Those whose readings it takes."""
         return ()
 
+    def channel_settings(self) -> Mapping[str, Mapping[str, object]]:
+        """What it needs of its channels, as keys of `[channels.NAME]`. The profile's own take priority."""
+        return {}
+
     def inputs(self) -> tuple[str, ...]:
         """What it takes a number per slice of: features of earlier signals, or channels."""
         return ()

@@ -1,16 +1,18 @@
 """What a signal is given: a run of whole slices, as arrays or one slice at a time."""
 
+import functools
+import itertools
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from edge.core.arrays import FloatArray, IntArray
+from edge.core.arrays import BoolArray, FloatArray, IntArray
 from edge.core.messages import Beliefs
 
 Readings: TypeAlias = Mapping[str, tuple[FloatArray, FloatArray]]
-Summary: TypeAlias = Literal["mean", "min", "max", "last"]
+Summary: TypeAlias = Literal["mean", "min", "max", "last", "median"]
 
 NO_READINGS: FloatArray = np.empty(0)
 _REDUCTIONS = {"mean": np.add, "min": np.minimum, "max": np.maximum}
@@ -25,17 +27,17 @@ class Feature(NamedTuple):
     """For a feature that is one of several cases. Its number is then the position in this list."""
 
 
-class SliceReadings(NamedTuple):
-    """One slice, `start_s <= t < end_s`. It may be empty, and after a long silence slices are skipped."""
+class Availability(NamedTuple):
+    """Which channels can be relied on in one slice."""
 
-    start_s: float
-    end_s: float
-    readings: Readings
-    """Times and values of each channel that has any. Missing and impossible readings are left out."""
     live: Set[str]
-    """Channels heard recently enough for their last reading to stand."""
+    """Heard recently enough for their last reading to stand."""
     fitted: Set[str]
-    """Channels that this monitor has ever had a reading from."""
+    """Those that this monitor has ever had a reading from."""
+    faulty: Set[str]
+    """Frozen, or too slow. The readings of a frozen one are left out."""
+    in_service: bool
+    """Out of service, nothing is live and there are no readings."""
 
 
 class Series(NamedTuple):
@@ -45,75 +47,146 @@ class Series(NamedTuple):
     values: FloatArray
     bounds: IntArray
 
+    def of_slices(self, start: int, stop: int) -> "Series":
+        bounds = self.bounds[start : stop + 1]
+        rows = slice(bounds[0], bounds[-1])
+        return Series(self.t[rows], self.values[rows], bounds - bounds[0])
+
+    def where(self, kept: BoolArray) -> "Series":
+        """Only the readings marked."""
+        before = np.concatenate([[0], kept.cumsum()])
+        return Series(self.t[kept], self.values[kept], before[self.bounds])
+
+    def summary(self, summary: Summary = "mean") -> FloatArray:
+        """One number for each slice. Of an even count, the median is the higher of the middle two."""
+        values, bounds = self.values, self.bounds
+        if len(bounds) == 2 and len(values) == 1:
+            return values.copy()
+        starts, counts = bounds[:-1], bounds[1:] - bounds[:-1]
+        filled = counts > 0
+        result = np.full(len(counts), np.nan)
+        starts, sizes = starts[filled], counts[filled]
+        if summary == "last" or len(values) == len(sizes):
+            result[filled] = values[starts + sizes - 1]
+        elif summary == "median":
+            ranked = values[np.lexsort((values, np.arange(len(counts)).repeat(counts)))]
+            result[filled] = ranked[starts + sizes // 2]
+        else:
+            reduced = _REDUCTIONS[summary].reduceat(values, starts)
+            result[filled] = reduced / sizes if summary == "mean" else reduced
+        return result
+
 
 class Run:
-    """Slices in order of time. Signals run in the profile's order, and see the features of earlier ones."""
+    """Consecutive slices. They may be empty, and between two runs a long silence may have been skipped.
+
+    Signals go in the profile's order, and see the features of earlier ones.
+    """
 
     def __init__(
         self,
-        slices: Sequence[SliceReadings],
+        edges_s: Sequence[float],
+        readings: Mapping[str, Series],
+        availability: Sequence[Availability],
         slice_s: float,
         declared: Mapping[str, Feature],
-        active: Set[str] = frozenset(),
-        beliefs: Beliefs | None = None,
+        active: Mapping[str, str],
+        beliefs: Beliefs,
     ) -> None:
-        self.slices, self.slice_s, self.declared = slices, slice_s, declared
+        self.edges_s = edges_s
+        """Slice `i` is `edges_s[i] <= t < edges_s[i + 1]`."""
+        self.readings = readings
+        """Missing and impossible readings are left out, and so may be a channel that has none."""
+        self.availability, self.slice_s, self.declared = availability, slice_s, declared
         self.active = active
-        """Alarms on a node whose condition holds. Kept true throughout for signals that read alarms."""
-        self.beliefs = beliefs or {}
-        """The published nodes before the run. A run has one slice if any signal reads beliefs."""
+        """Each alarm on a node whose condition holds, with its likeliest state. See `reads_alarms`."""
+        self.beliefs = beliefs
+        """The published nodes before the run. See `reads_beliefs`."""
         self.features: dict[str, FloatArray] = {}
         """A number per slice, NaN where there is none."""
-        self.conditions: list[dict[str, list[str]]] = [{} for _ in slices]
-        """For each slice, the health alarms whose condition holds, with reasons in plain words."""
-        self.status: list[dict[str, str | float]] = [{} for _ in slices]
+        self.conditions: dict[int, dict[str, list[str]]] = {}
+        """By slice, the health alarms whose condition holds, with reasons in plain words."""
+        self.blamed: dict[int, set[str]] = {}
+        """By slice, the channels that those reasons are about."""
+        self.status: list[dict[str, str | float]] = [{} for _ in availability]
         """Published beside the beliefs: words such as `protection`, measures such as `stride_s`."""
 
+    @classmethod
+    def of_features(
+        cls, features: Mapping[str, FloatArray], count: int, slice_s: float, declared: Mapping[str, Feature]
+    ) -> "Run":
+        """For observing features that were measured earlier."""
+        availability = [Availability(set(), set(), set(), True)] * count
+        run = cls(
+            [index * slice_s for index in range(count + 1)], {}, availability, slice_s, declared, {}, {}
+        )
+        run.features.update(features)
+        return run
+
     def __len__(self) -> int:
-        return len(self.slices)
+        return len(self.availability)
 
     @property
     def start_s(self) -> FloatArray:
-        return np.array([one.start_s for one in self.slices])
+        return np.array(self.edges_s[:-1])
 
     @property
     def end_s(self) -> FloatArray:
-        return np.array([one.end_s for one in self.slices])
+        return np.array(self.edges_s[1:])
 
     def series(self, channel: str) -> Series:
-        parts = [one.readings.get(channel, (NO_READINGS, NO_READINGS)) for one in self.slices]
-        bounds = np.array([0, *(len(t) for t, _ in parts)], np.intp).cumsum()
-        return Series(np.concatenate([t for t, _ in parts]), np.concatenate([v for _, v in parts]), bounds)
+        return self.readings.get(channel) or Series(
+            NO_READINGS, NO_READINGS, np.zeros(len(self) + 1, np.intp)
+        )
 
     def summary(self, channel: str, summary: Summary = "mean") -> FloatArray:
         """One number for each slice's readings of a channel."""
-        _, values, bounds = self.series(channel)
-        counts = np.diff(bounds)
-        filled = counts > 0
-        result = np.full(len(self), np.nan)
-        if summary == "last":
-            result[filled] = values[bounds[1:][filled] - 1]
-        elif len(values):
-            reduced = _REDUCTIONS[summary].reduceat(values, bounds[:-1][filled])
-            result[filled] = reduced / counts[filled] if summary == "mean" else reduced
-        return result
+        series = self.readings.get(channel)
+        return series.summary(summary) if series else np.full(len(self), np.nan)
 
     def value(self, name: str, summary: Summary = "mean") -> FloatArray:
         """A feature or, if none has this name, the channel's summary."""
         return self.features[name] if name in self.features else self.summary(name, summary)
 
-    def report(self, index: int, alarm: str, reason: str) -> None:
-        self.conditions[index].setdefault(alarm, []).append(reason)
+    def report(self, index: int, alarm: str, reason: str, channels: Iterable[str] = ()) -> None:
+        self.conditions.setdefault(index, {}).setdefault(alarm, []).append(reason)
+        self.blamed.setdefault(index, set()).update(channels)
+
+    @functools.cached_property
+    def slice_readings(self) -> list[Readings]:
+        """For each slice, the times and values of each channel that has any."""
+        slices: list[dict[str, tuple[FloatArray, FloatArray]]] = [{} for _ in self.availability]
+        for channel, (t, values, bounds) in self.readings.items():
+            for one, (start, stop) in zip(slices, itertools.pairwise(bounds.tolist()), strict=True):
+                if start < stop:
+                    one[channel] = t[start:stop], values[start:stop]
+        return list(slices)
 
 
 class Window:
     """One slice of a run, for signals that go step by step."""
 
-    __slots__ = ("active", "end_s", "fitted", "index", "live", "readings", "run", "start_s", "status")
+    __slots__ = (
+        "active",
+        "end_s",
+        "faulty",
+        "fitted",
+        "in_service",
+        "index",
+        "live",
+        "run",
+        "start_s",
+        "status",
+    )
 
     def __init__(self, run: Run, index: int) -> None:
         self.run, self.index, self.active, self.status = run, index, run.active, run.status[index]
-        self.start_s, self.end_s, self.readings, self.live, self.fitted = run.slices[index]
+        self.start_s, self.end_s = run.edges_s[index], run.edges_s[index + 1]
+        self.live, self.fitted, self.faulty, self.in_service = run.availability[index]
+
+    @property
+    def readings(self) -> Readings:
+        return self.run.slice_readings[self.index]
 
     def values(self, channel: str) -> FloatArray:
         return self.readings[channel][1] if channel in self.readings else NO_READINGS
@@ -128,5 +201,5 @@ class Window:
         number = self.number(feature)
         return None if number is None else self.run.declared[feature].states[int(number)]
 
-    def report(self, alarm: str, reason: str) -> None:
-        self.run.report(self.index, alarm, reason)
+    def report(self, alarm: str, reason: str, channels: Iterable[str] = ()) -> None:
+        self.run.report(self.index, alarm, reason, channels)

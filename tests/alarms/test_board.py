@@ -1,6 +1,7 @@
 import pytest
 
-from edge.alarms.board import AlarmBoard, Grounds
+from edge.alarms.alarm import Grounds
+from edge.alarms.board import AlarmBoard
 from edge.alarms.lifecycle import ACTIVE, AWAITING, TRANSITIONS, Phase, Trigger
 from edge.alarms.spec import AlarmSpec
 from edge.core.errors import InputError

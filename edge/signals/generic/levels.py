@@ -77,6 +77,9 @@ class Held(msgspec.Struct):
 class Hold(OneChannel[Held], frozen=True, kw_only=True, tag="hold"):
     """The last reading of a channel that is sent only on change. A wholly silent slice has none."""
 
+    def channel_settings(self) -> Mapping[str, Mapping[str, object]]:
+        return {self.channel: {"stale_s": math.inf}}
+
     def new_state(self) -> Held:
         return Held()
 
@@ -84,5 +87,6 @@ class Hold(OneChannel[Held], frozen=True, kw_only=True, tag="hold"):
         last = np.concatenate([[state.value], run.summary(self.channel, "last")])
         held = last[np.maximum.accumulate(np.where(np.isnan(last), 0, np.arange(len(last))))][1:]
         state.value = float(held[-1])
-        valid = [bool(one.readings) and self.channel in one.live for one in run.slices]
+        heard = sum((np.diff(series.bounds) for series in run.readings.values()), np.zeros(len(run))) > 0
+        valid = heard & [self.channel in one.live for one in run.availability]
         return {SOLE: np.where(valid, held, np.nan)}

@@ -18,7 +18,7 @@ from edge.recordings.cells import fold
 from edge.recordings.columns import Columns
 from edge.recordings.reader import Recording
 from edge.recordings.replay import replay
-from edge.signals.run import Run, SliceReadings
+from edge.signals.run import Run
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,7 @@ class Case:
     def observed_by(self, observer: Observer, profile: Profile) -> "Case":
         if not self.features:
             return self
-        empty = SliceReadings(0.0, 0.0, {}, set(), set())
-        run = Run([empty] * len(self.evidence), profile.slice_s, profile.features)
-        run.features.update(self.features)
+        run = Run.of_features(self.features, len(self.evidence), profile.slice_s, profile.features)
         found = map(observer.evidence, observer.observe(run))
         return replace(self, evidence=list(map(_combined, self.evidence, found)))
 

@@ -1,0 +1,145 @@
+"""Sensors that are heard but cannot be believed: frozen on one reading, or too slow for the profile."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from edge.core.arrays import FloatArray, IntArray
+from edge.profiles.channels import ChannelSpec
+from edge.signals.run import Series
+
+LONGEST_GAP_READINGS = 16
+"""A gap counts as at most this many missed readings. So one dropout is no low rate."""
+SLOW_AFTER_READINGS = 36
+
+
+class ChannelHistory(msgspec.Struct):
+    t: float = -math.inf
+    value: float = math.nan
+    lowest: float = math.inf
+    levels: list[float] = []
+    """The first three different readings. A switch has only two."""
+
+
+class SensorHistory(msgspec.Struct):
+    heard_s: float = math.nan
+    steady_s: float = 0.0
+    missed: float = 0.0
+    """Readings short of `min_hz`, less those made up since."""
+    too_slow: str | None = None
+
+
+class QualityState(msgspec.Struct):
+    channels: dict[str, ChannelHistory] = {}
+    sensors: dict[str, SensorHistory] = {}
+
+
+class Flaw(NamedTuple):
+    channels: tuple[str, ...]
+    reason: str
+    frozen: bool
+
+
+class Quality:
+    """Channels that are `together` count as one sensor: one quiet axis is no hung accelerometer."""
+
+    def __init__(self, channels: Mapping[str, ChannelSpec]) -> None:
+        self._specs = channels
+        self._sensors: dict[str, list[str]] = {}
+        for name, spec in channels.items():
+            if spec.frozen_s < math.inf or spec.min_hz:
+                self._sensors.setdefault(spec.together or name, []).append(name)
+        self.state = QualityState()
+
+    def flaws(self, readings: Mapping[str, Series], edges_s: Sequence[float]) -> dict[int, list[Flaw]]:
+        """By slice."""
+        found: dict[int, list[Flaw]] = {}
+        for sensor, names in self._sensors.items():
+            heard = {name: readings[name] for name in names if name in readings and len(readings[name].t)}
+            history = self.state.sensors.get(sensor)
+            if heard or (history and (history.too_slow or history.steady_s)):
+                history = history or self.state.sensors.setdefault(sensor, SensorHistory())
+                self._check(sensor, history, heard, edges_s, found)
+        return found
+
+    def _check(
+        self,
+        sensor: str,
+        history: SensorHistory,
+        heard: Mapping[str, Series],
+        edges_s: Sequence[float],
+        found: dict[int, list[Flaw]],
+    ) -> None:
+        names = tuple(self._sensors[sensor])
+        specs = [self._specs[name] for name in names]
+        frozen_s, min_hz = min(spec.frozen_s for spec in specs), max(spec.min_hz for spec in specs)
+        patience_s = max(max(spec.stale_s, spec.slowest_poll_s) for spec in specs)
+        label = f"the {sensor}" if specs[0].together else specs[0].about or sensor
+        counts = np.zeros((4, len(edges_s) - 1), np.intp)
+        for name, series in heard.items():
+            np.maximum(counts, self._counts(name, series), out=counts)
+        for index, (rows, times, changes, suspect) in enumerate(counts.T.tolist()):
+            end_s = edges_s[index + 1]
+            if rows:
+                gap_s = end_s - (edges_s[index] if math.isnan(history.heard_s) else history.heard_s)
+                history.heard_s = end_s
+                slice_s = end_s - edges_s[index]
+                steady = suspect and not changes
+                history.steady_s = history.steady_s + min(gap_s, max(slice_s, patience_s)) if steady else 0.0
+                if min_hz:
+                    _judge_rate(history, min_hz, gap_s, slice_s, rows, times, label)
+            elif not end_s - history.heard_s < patience_s:
+                continue  # Its silence is the fault to report.
+            if history.steady_s >= frozen_s:
+                reason = f"the readings of {label} have stopped changing"
+                found.setdefault(index, []).append(Flaw(names, reason, frozen=True))
+            elif history.too_slow:
+                found.setdefault(index, []).append(Flaw(names, history.too_slow, frozen=False))
+
+    def _counts(self, name: str, series: Series) -> IntArray:
+        """For each slice: readings, different times, changes, and readings that should not stay flat."""
+        history = self.state.channels.get(name) or self.state.channels.setdefault(name, ChannelHistory())
+        t, values, bounds = series
+        marks = np.ones((4, len(t) + 1), bool)
+        marks[:, -1] = False
+        marks[1, 0], marks[2, 0] = t[0] != history.t, values[0] != history.value
+        np.not_equal(t[1:], t[:-1], out=marks[1, 1:-1])
+        np.not_equal(values[1:], values[:-1], out=marks[2, 1:-1])
+        if self._specs[name].flat_when_idle:
+            lowest = np.minimum(np.minimum.accumulate(values), history.lowest)
+            np.greater(values, lowest, out=marks[3, :-1])
+            marks[3, : _two_valued_rows(history, values)] = False
+            history.lowest = lowest.item(-1)
+        history.t, history.value = t.item(-1), values.item(-1)
+        counts = np.add.reduceat(marks, bounds[:-1], axis=1, dtype=np.intp)
+        return np.where(bounds[1:] > bounds[:-1], counts, 0)
+
+
+def _two_valued_rows(history: ChannelHistory, values: FloatArray) -> int:
+    """How many readings come before the channel shows a third value."""
+    row = 0
+    while len(history.levels) < 3:
+        new = np.flatnonzero(~np.isin(values, history.levels))
+        if not len(new):
+            return len(values)
+        row = int(new[0])
+        history.levels.append(values.item(row))
+    return row
+
+
+def _judge_rate(
+    history: SensorHistory, min_hz: float, gap_s: float, slice_s: float, rows: int, times: int, label: str
+) -> None:
+    due = min(gap_s * min_hz, max(LONGEST_GAP_READINGS, slice_s * min_hz))
+    history.missed = min(max(history.missed + due - times, 0.0), SLOW_AFTER_READINGS)
+    if not history.missed:
+        history.too_slow = None
+    elif history.missed == SLOW_AFTER_READINGS and not history.too_slow:
+        history.too_slow = (
+            f"the times of {label} are too coarse: it needs {min_hz:g} different ones a second"
+            if rows >= due
+            else f"readings of {label} come fewer than {min_hz:g} times a second, or t is not in seconds"
+        )

@@ -1,0 +1,224 @@
+"""From closed slices to the readings that signals may use, and each channel's health."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence, Set
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from edge.core.arrays import IntArray
+from edge.core.channel_status import ChannelState, ChannelStatus
+from edge.monitor.buttons import ButtonEvent, ButtonState, button_events
+from edge.monitor.presence import Presence, PresenceState
+from edge.monitor.quality import Flaw, Quality, QualityState
+from edge.monitor.timeline import ClosedSlices, Feed, Timeline
+from edge.profiles.channels import IN_SERVICE
+from edge.profiles.profile import Profile
+from edge.signals.run import Availability, Series
+
+RATE_WINDOW_S = 10.0
+
+_NONE: Set[str] = frozenset()
+
+
+class CheckedSlices(NamedTuple):
+    readings: Mapping[str, Series]
+    buttons: Mapping[int, list[ButtonEvent]]
+    availability: list[Availability]
+    faults: list[Sequence[str]]
+
+
+class _Pattern(NamedTuple):
+    """What came in one slice."""
+
+    heard: Sequence[bool]
+    present: Sequence[str]
+    impossible: Sequence[str]
+    in_service: bool | None
+
+
+class SensorsState(msgspec.Struct):
+    quality: QualityState = msgspec.field(default_factory=QualityState)
+    buttons: dict[str, ButtonState] = {}
+    last: dict[str, float] = {}
+    """Each channel's latest possible reading."""
+
+
+class Sensors:
+    def __init__(
+        self, profile: Profile, feeds: Sequence[Feed], timeline: Timeline, counters: Counter[str]
+    ) -> None:
+        self._profile, self._feeds, self._counters = profile, feeds, counters
+        self.presence = Presence(profile.channels, profile.missing_channels, feeds, timeline.channels_of)
+        self._quality = Quality(profile.channels)
+        self._buttons: dict[str, ButtonState] = {}
+        self._last: dict[str, float] = {}
+        self._pattern: _Pattern | None = None
+        self._result: tuple[Availability, Sequence[str]] = (Availability(_NONE, _NONE, _NONE, True), ())
+        self._faulty: Set[str] = _NONE
+        self._out_of_range: Set[str] = _NONE
+        self._counts: dict[str, int] = {}
+        self._counted_from_s: float | None = None
+        self._rates_hz: dict[str, float] = {}
+
+    def save(self) -> SensorsState:
+        return SensorsState(self._quality.state, self._buttons, self._last)
+
+    def restore(self, presence: PresenceState, state: SensorsState) -> None:
+        self.presence.restore(presence)
+        self._quality.state, self._buttons, self._last = state.quality, state.buttons, state.last
+
+    def wait(self, elapsed_s: float) -> list[str]:
+        """The faults after this long with no timeline."""
+        return self.presence.faults((), (), [False] * len(self._feeds), elapsed_s)
+
+    def check(self, closed: ClosedSlices) -> CheckedSlices:
+        possible, impossible = self._split(closed)
+        buttons = button_events(self._profile.buttons, self._buttons, possible, len(closed.edges_s) - 1)
+        checked = CheckedSlices(possible, buttons, [], [])
+        slice_s, presence = self._profile.slice_s, self.presence
+        for index, pattern in enumerate(_patterns(closed, possible, impossible)):
+            skipped = 0 if index else closed.skipped
+            if skipped or not presence.settled or not presence.state.in_service or pattern != self._pattern:
+                repeated = [name for name in pattern.present if self._repeats(name, possible[name], index)]
+                self._pattern, self._result = pattern, self._step(pattern, repeated, (skipped + 1) * slice_s)
+            checked.availability.append(self._result[0])
+            checked.faults.append(self._result[1])
+        self._count(possible, closed.edges_s)
+        flaws = self._quality.flaws(possible, closed.edges_s)
+        for index, found in flaws.items():
+            checked.availability[index] = _flawed(checked.availability[index], found)
+            checked.faults[index] = [*checked.faults[index], *(flaw.reason for flaw in found)]
+        self._faulty = checked.availability[-1].faulty
+        if not flaws and all(one.in_service for one in checked.availability):
+            return checked
+        usable = {name: _while_live(name, series, checked.availability) for name, series in possible.items()}
+        return checked._replace(readings=usable)
+
+    def status(self, blamed: Set[str]) -> dict[str, ChannelStatus]:
+        """`blamed` are those that a signal has just found at fault."""
+        presence, live = self.presence.state, self.presence.live()
+        faulty = {*blamed, *self._faulty, *(self._out_of_range - live)}
+
+        def state(name: str) -> ChannelState:
+            heard: ChannelState = "silent" if name in presence.silent_s else "never_heard"
+            return "faulty" if name in faulty else "working" if name in live else heard
+
+        return {
+            name: ChannelStatus(
+                state=state(name),
+                expected=name in presence.unexcused_s,
+                about=spec.about,
+                unit=spec.unit,
+                rate_hz=self._rates_hz.get(name) if name in live or name in self._faulty else None,
+                reading=self._last.get(name) if name in live or name in self._faulty else None,
+            )
+            for name, spec in self._profile.channels.items()
+        }
+
+    def _split(self, closed: ClosedSlices) -> tuple[dict[str, Series], dict[str, Series]]:
+        """The possible readings, and the impossible ones."""
+        samples, bounds = closed.samples, closed.bounds
+        t, channels, values = samples.t, samples.channels, samples.values
+        low, high = self._profile.limits(channels)
+        within = (values >= low) & (values <= high)
+        possible = {name: Series(t, column, bounds) for name, column in zip(channels, values.T, strict=True)}
+        impossible: dict[str, Series] = {}
+        if np.count_nonzero(within) == within.size:
+            return possible, impossible
+        for name, kept, least, most in zip(channels, within.T, low, high, strict=True):
+            series = possible[name]
+            if kept.all():
+                continue
+            if self._profile.channels[name].clips:
+                kept = kept | np.isinf(series.values)
+                series = series._replace(
+                    values=np.where(kept, series.values.clip(least, most), series.values)
+                )
+            possible[name] = series.where(kept)
+            if (wrong := ~kept & ~np.isnan(series.values)).any():
+                impossible[name] = series.where(wrong)
+                self._counters["impossible_readings"] += len(impossible[name].t)
+        return possible, impossible
+
+    def _repeats(self, name: str, series: Series, index: int) -> bool:
+        if not self._profile.channels[name].on_change:
+            return False
+        start, stop = series.bounds[index : index + 2]
+        before = series.values.item(start - 1) if start else self._last.get(name)
+        return any(a == b for a, b in itertools.pairwise([before, *series.values[start:stop].tolist()]))
+
+    def _step(
+        self, pattern: _Pattern, repeated: Sequence[str], elapsed_s: float
+    ) -> tuple[Availability, Sequence[str]]:
+        presence, state = self.presence, self.presence.state
+        if pattern.impossible or self._out_of_range:
+            presence.expect(pattern.impossible)
+            self._out_of_range = {*self._out_of_range, *pattern.impossible}.difference(pattern.present)
+        faults = presence.faults(pattern.present, repeated, pattern.heard, elapsed_s)
+        live = presence.live()
+        if pattern.in_service is not None:
+            state.in_service = pattern.in_service
+        elif pattern.present and IN_SERVICE not in live:
+            state.in_service = True  # A dead switch must not keep working sensors unwatched.
+        state.out_of_service_s = 0.0 if state.in_service else state.out_of_service_s + elapsed_s
+        limit_s = self._profile.out_of_service_s
+        if overdue := state.out_of_service_s >= limit_s:
+            faults.insert(0, f"out of service for more than {limit_s / 3600:g} h")
+        serving = state.in_service or overdue
+        return Availability(live if serving else _NONE, set(state.silent_s), _NONE, serving), faults
+
+    def _count(self, possible: Mapping[str, Series], edges_s: Sequence[float]) -> None:
+        """For the rates and latest readings in `status`."""
+        counts = self._counts
+        for name, (_, values, _) in possible.items():
+            if len(values):
+                counts[name], self._last[name] = counts.get(name, 0) + len(values), values.item(-1)
+        if self._counted_from_s is None:
+            self._counted_from_s = edges_s[0]
+        span_s = edges_s[-1] - self._counted_from_s
+        if (
+            span_s >= RATE_WINDOW_S * (1 if self._rates_hz else 0.2)
+            and sum(counts.values()) >= 3 * len(counts) > 0
+        ):
+            self._rates_hz = {name: float(f"{count / span_s:.3g}") for name, count in counts.items()}
+            self._counts, self._counted_from_s = {}, edges_s[-1]
+
+
+def _patterns(
+    closed: ClosedSlices, possible: Mapping[str, Series], impossible: Mapping[str, Series]
+) -> list[_Pattern]:
+    count, filled = len(closed.edges_s) - 1, _filled(closed.bounds)
+    heard = [filled if bounds is closed.bounds else _filled(bounds) for bounds in closed.feed_bounds]
+    has = [
+        filled if series.bounds is closed.bounds else _filled(series.bounds) for series in possible.values()
+    ]
+    wrong = [_filled(series.bounds) for series in impossible.values()]
+    serving: list[bool | None] = [None] * count
+    if IN_SERVICE in possible:
+        last = possible[IN_SERVICE].summary("last").tolist()
+        serving = [None if math.isnan(value) else value >= 0.5 for value in last]
+    patterns: list[_Pattern] = []
+    feeds, channels = len(heard), len(heard) + len(has)
+    for (in_service, *marks), alike in itertools.groupby(zip(serving, *heard, *has, *wrong, strict=True)):
+        present = [name for name, mark in zip(possible, marks[feeds:channels], strict=True) if mark]
+        out_of_range = [name for name, mark in zip(impossible, marks[channels:], strict=True) if mark]
+        patterns += [_Pattern(marks[:feeds], present, out_of_range, in_service)] * len(list(alike))
+    return patterns
+
+
+def _filled(bounds: IntArray) -> list[bool]:
+    return [start < stop for start, stop in itertools.pairwise(bounds.tolist())]
+
+
+def _flawed(availability: Availability, flaws: Sequence[Flaw]) -> Availability:
+    frozen = {name for flaw in flaws if flaw.frozen for name in flaw.channels}
+    faulty = {name for flaw in flaws for name in flaw.channels if name in availability.fitted}
+    return availability._replace(live=availability.live - frozen, faulty=faulty)
+
+
+def _while_live(name: str, series: Series, availability: Sequence[Availability]) -> Series:
+    return series.where(np.repeat([name in one.live for one in availability], np.diff(series.bounds)))
