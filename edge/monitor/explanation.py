@@ -68,6 +68,9 @@ def explain(
     if len(states) > 1 or not chosen:
         state = max(states, key=belief.__getitem__)
         phrase = profile.words.get(node, {}).get(state, f"{node} is {state}")
+        for name, favoured in {name: state for named in seen for name, state in named.items()}.items():
+            if weights.get((name, favoured), 0.0) > 0:
+                phrase = profile.observations[name].opens.get(favoured, "{}").replace("{}", phrase)
         reasons.insert(0, observer.filled(phrase, _latest(quoted, len(quoted))))
     return tuple(dict.fromkeys(reasons))
 

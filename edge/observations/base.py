@@ -33,6 +33,8 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     """A feature or channel that must be 0.5 or more in a slice for there to be evidence."""
     words: dict[str, str] = {}
     """For `because`, by the state that the evidence favours. They replace the node's own."""
+    opens: dict[str, str] = {}
+    """For findings that leave the cause in doubt: how `because` opens, with `{}` for the usual way."""
 
     def inputs(self) -> tuple[str, ...]:
         """The features and channels that it weighs."""

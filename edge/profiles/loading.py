@@ -253,5 +253,5 @@ def _network_fingerprint(slice_s: float, network: Network, observations: Mapping
         (node.name, node.states, node.parents, node.table.astype("f4"), node.initial is not None)
         for node in network.nodes.values()
     ]
-    unworded = {name: msgspec.structs.replace(one, words={}) for name, one in observations.items()}
+    unworded = {name: msgspec.structs.replace(one, words={}, opens={}) for name, one in observations.items()}
     return signal_tables.fingerprint((slice_s, nodes, unworded))

@@ -75,7 +75,7 @@ def load_observation(
     require(kind := str(table.get("kind", "")), _OBSERVATIONS, f"{where}: kind")
     observation = convert({"node": name} | table, _OBSERVATIONS[kind], where)
     require(observation.node, network.nodes, f"{where}: node")
-    for state in observation.words:
+    for state in (*observation.words, *observation.opens):
         require(state, network.nodes[observation.node].states, f"{where}: words")
     for wanted in (*observation.inputs(), *filter(None, [observation.when])):
         require(wanted, features, f"{where}: channel or feature")

@@ -162,6 +162,16 @@ class Run:
                     one[channel] = t[start:stop], values[start:stop]
         return list(slices)
 
+    @functools.cached_property
+    def medians(self) -> list[dict[str, float]]:
+        """For each slice, the median of each channel that has readings, which a spike does not move."""
+        slices: list[dict[str, float]] = [{} for _ in self.availability]
+        for channel, series in self.readings.items():
+            for one, value in zip(slices, series.summary("median").tolist(), strict=True):
+                if not math.isnan(value):
+                    one[channel] = value
+        return slices
+
 
 class Window:
     """One slice of a run, for signals that go step by step."""
@@ -187,6 +197,10 @@ class Window:
     @property
     def readings(self) -> Readings:
         return self.run.slice_readings[self.index]
+
+    @property
+    def medians(self) -> Mapping[str, float]:
+        return self.run.medians[self.index]
 
     def values(self, channel: str) -> FloatArray:
         return self.readings[channel][1] if channel in self.readings else NO_READINGS
