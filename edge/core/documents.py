@@ -15,6 +15,10 @@ from edge.core.errors import InputError, suggest
 T = TypeVar("T")
 
 MAX_DOCUMENT_BYTES = 32 * 2**20
+_WORKBOOKS = {
+    b"PK\x03\x04": "an Excel workbook (.xlsx), an .ods file or another zip archive",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls)",
+}
 _TYPE_WORDS = {
     "int": "a whole number",
     "float": "a number",
@@ -33,7 +37,15 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
     if len(content) > MAX_DOCUMENT_BYTES:
         raise InputError(f"{path}: is larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB.")
+    refuse_workbook(content, path)
     return content
+
+
+def refuse_workbook(content: bytes, path: Path) -> None:
+    """By its first bytes, since it may have been renamed to .csv."""
+    for start, what in _WORKBOOKS.items():
+        if content.startswith(start):
+            raise InputError(f"{path}: is {what}, not text. In a spreadsheet program, save the sheet as CSV.")
 
 
 def decode(content: bytes, path: Path) -> str:

@@ -19,10 +19,19 @@ class CellColumns:
     cells: Sequence[Sequence[str]] | FloatArray
     """By position. Where all are plain numbers, cutting has already given their values."""
 
-    def values(self, position: int, parser: Callable[[str], float]) -> FloatArray:
+    def numbers(self, position: int, style: NumberStyle) -> FloatArray:
         cells = self.cells[position]
         if isinstance(cells, np.ndarray):
             return cells
+        table = _plain_numbers("\n".join([*cells, ""]), 1, ";", style)
+        return (
+            table[:, 0]
+            if table is not None and len(table) == len(cells)
+            else self.parsed(position, style.number)
+        )
+
+    def parsed(self, position: int, parser: Callable[[str], float]) -> FloatArray:
+        cells = self.cells[position]
         values: list[float] = []
         try:
             values += map(parser, cells)
@@ -32,13 +41,11 @@ class CellColumns:
 
     def text(self, row: int, position: int) -> str:
         cell = self.cells[position][row]
-        return cell if isinstance(cell, str) else f"{cell:.15g}"
+        return cell if isinstance(cell, str) else f"{cell:.15g}".replace("nan", "")
 
 
 def cut_numbers(layout: SheetLayout, block: str, first_line: int, style: NumberStyle) -> CellColumns | None:
-    if len(style.decimal_marks) > 1:
-        return None
-    table = number_table(block.encode(), len(layout.header), layout.delimiter, *style.decimal_marks)
+    table = _plain_numbers(block, len(layout.header), layout.delimiter, style)
     if table is None or np.isnan(table).all(axis=1).any():
         return None
     return CellColumns(layout, range(first_line, first_line + len(table)), table.T)
@@ -48,3 +55,8 @@ def cut_text(layout: SheetLayout, rows: Sequence[SheetRow]) -> CellColumns:
     return CellColumns(
         layout, [row.line for row in rows], list(zip(*(row.cells for row in rows), strict=True))
     )
+
+
+def _plain_numbers(lines: str, width: int, delimiter: str, style: NumberStyle) -> FloatArray | None:
+    marks = style.decimal_marks
+    return number_table(lines.encode(), width, delimiter, *marks) if len(marks) <= 1 else None

@@ -1,10 +1,9 @@
-"""Single cells as people and spreadsheets spell them: names, missing values, numbers and times."""
+"""Single cells as people and spreadsheets spell them: names, missing values and numbers."""
 
 import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
 
 _MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "null", "none", "-", "--", "–", "—", "?"}
@@ -15,10 +14,6 @@ _PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", 
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
-_CLOCK = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
-_YEAR_FIRST = re.compile(r"^(\d{4})[/.](\d\d)[/.](\d\d)")
-_DAY_FIRST = re.compile(r"^(\d\d)\.(\d\d)\.(\d{4})")
-"""With dots the day always comes first. With slashes it may not, so those are refused."""
 
 
 def fold(name: str) -> str:
@@ -93,33 +88,3 @@ def _decimal_mark(cell: str) -> str | None:
     if "." in cell and _PLAIN.fullmatch(cell):
         return "."
     return grouped[3] if (grouped := _GROUPED.fullmatch(cell)) else None
-
-
-class Timestamps:
-    """ISO 8601 timestamps or h:mm:ss times, as seconds since the first."""
-
-    def __init__(self) -> None:
-        self._origin: datetime | None = None
-        self._origin_s: float | None = None
-
-    def seconds(self, cell: str) -> float:
-        if self._origin is None and (clock := _CLOCK.fullmatch(cell)):
-            seconds = int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
-            if self._origin_s is None:
-                self._origin_s = seconds
-            return round(seconds - self._origin_s, 9)
-        if cell[4:5] != "-":
-            cell = _DAY_FIRST.sub(r"\3-\2-\1", _YEAR_FIRST.sub(r"\1-\2-\3", cell))
-        try:
-            moment = datetime.fromisoformat(cell.replace(" UTC", "Z"))
-        except ValueError:
-            raise ValueError(
-                "is not a time that can be read in only one way. "
-                "Write seconds, or ISO timestamps such as 2027-01-31T09:30:12.250"
-            ) from None
-        self._origin = self._origin or moment
-        if self._origin_s is not None or (moment.tzinfo is None) != (self._origin.tzinfo is None):
-            raise ValueError(
-                "is not written like the times before it. Give all or none a date and a time zone"
-            )
-        return (moment - self._origin).total_seconds()

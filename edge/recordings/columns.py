@@ -8,10 +8,27 @@ from edge.core.errors import InputError, suggest
 from edge.core.gravity import STANDARD_GRAVITY
 from edge.recordings.cells import fold
 from edge.recordings.sheets import SheetLayout
+from edge.recordings.timestamps import DateOrder
 from firmware_bridge.scaling import Scaling
 
 TIME = "t"
 TIME_TITLES = (TIME, "time", "seconds", "timestamp", "datetime")
+RECEIVED = "received"
+"""The title given to the times that a terminal program puts before each line."""
+LOGGER_TIME_TITLES = (
+    *(
+        "secondselapsed",
+        "elapsed",
+        "elapsedtime",
+        "relativetime",
+        "epoch",
+        "epoc",
+        "unixtime",
+        "millis",
+        "micros",
+    ),
+    *("date/time", "rtctime", "timeofday", "localtime", "date", RECEIVED),
+)
 
 _FACTORS = {
     "s": dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0)
@@ -33,6 +50,9 @@ class Columns:
     names: Mapping[str, str] = field(default_factory=dict)
     scales: Mapping[str, float] = field(default_factory=dict)
     offsets: Mapping[str, float] = field(default_factory=dict)
+    rate_hz: float | None = None
+    """In place of a time column."""
+    date_order: DateOrder | None = None
 
 
 class Column(Scaling, frozen=True):
@@ -49,6 +69,10 @@ def split_unit(title: str) -> tuple[str, str]:
     return title, ""
 
 
+def unit_factor(unit: str, needed_unit: str) -> float | None:
+    return _FACTORS.get(needed_unit, {}).get(fold(unit))
+
+
 def spellings(title: str) -> set[str]:
     """The folded names that a column's title may stand for."""
     return {fold(title), fold(split_unit(title)[0])}
@@ -62,7 +86,7 @@ def locate(
     if position is None:
         return None
     unit = split_unit(layout.header[position])[1] or (unit_row[position].strip("()[]") if unit_row else "")
-    stated = _FACTORS.get(needed_unit, {}).get(fold(unit))
+    stated = unit_factor(unit or layout.header[position], needed_unit)
     scale = columns.scales.get(channel, stated)
     return Column(
         channel, position, scale is not None, scale=scale or 1.0, offset=columns.offsets.get(channel, 0.0)
@@ -73,7 +97,7 @@ def _position(layout: SheetLayout, channel: str, columns: Columns) -> int | None
     if channel in columns.names:
         return _mapped(layout, columns.names[channel])
     taken = {_mapped(layout, name) for name in columns.names.values()}
-    for name in TIME_TITLES if channel == TIME else (channel,):
+    for name in (*TIME_TITLES, *LOGGER_TIME_TITLES) if channel == TIME else (channel,):
         if free := [position for position in _alike(layout, name) if position not in taken]:
             return layout.only(name, free)
     return None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
-from edge.core.documents import decode, with_newlines
+from edge.core.documents import decode, refuse_workbook, with_newlines
 from edge.core.errors import InputError
 
 BLOCK_BYTES = 2**18
@@ -32,6 +32,7 @@ def read_blocks(path: Path) -> Iterator[str]:
         with open_binary(path, "rb") as file:
             rest = b""
             while more := file.read(BLOCK_BYTES):
+                refuse_workbook(more, path)
                 if b"\0" in more[:4]:
                     raise InputError(f"{path}: is not UTF-8 text. Save it as CSV, in UTF-8.")
                 end = _end_of_rows(content := rest + more)

@@ -1,9 +1,12 @@
 """A recording as chunks of samples, in flat memory."""
 
+import io
 import logging
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -11,19 +14,27 @@ from pathlib import Path
 import numpy as np
 
 from edge.core.errors import InputError, suggest
+from edge.recordings.axes import Naming, axis_groups
 from edge.recordings.blocks import CellColumns, cut_numbers, cut_text
-from edge.recordings.cells import NumberStyle, Timestamps, fold, is_missing
-from edge.recordings.columns import TIME, TIME_TITLES, Column, Columns, locate, spellings
-from edge.recordings.files import read_blocks
-from edge.recordings.sheets import SheetRow, find_layout
+from edge.recordings.cells import NumberStyle, fold, is_missing
+from edge.recordings.columns import (
+    LOGGER_TIME_TITLES,
+    TIME_TITLES,
+    Column,
+    Columns,
+    locate,
+    spellings,
+    split_unit,
+)
+from edge.recordings.heads import read_head
+from edge.recordings.sheets import SheetRow
+from edge.recordings.times import find_times
 from firmware_bridge.samples import Samples
 
 log = logging.getLogger(__name__)
 
-MAX_TIME_S = 1e11
-"""Far above Unix time in seconds, and far below it in milliseconds."""
 _SAMPLED_ROWS = 40
-_TIMESTAMP = re.compile(r"\d[-:/T]\d")
+_AXIS_TITLE = re.compile(r"(acc\w*|a|gf)?[xyz](axis)?")
 
 
 def read_recording(
@@ -37,6 +48,7 @@ class Recording:
     """One pass over a file, whose header is read at once.
 
     `units` are those that channels are needed in. A channel in `states` holds names, read as their index.
+    `axes` are the channels of an accelerometer, which loggers name in many ways.
     """
 
     def __init__(
@@ -46,83 +58,119 @@ class Recording:
         columns: Columns,
         units: Mapping[str, str] = {},
         states: Mapping[str, Sequence[str]] = {},
+        axes: Sequence[str] = (),
     ) -> None:
-        self._blocks = read_blocks(path)
-        lines = next(self._blocks, "").split("\n")
-        names = {fold(name) for name in (*TIME_TITLES, *(channels or ()), *columns.names.values())}
-        self.layout = find_layout(path, lines, lambda title: bool(spellings(title) & names))
-        self._first_line = self.layout.header_line + 1
-        self._require_time(columns, ())
-        head = list(islice(self._top_rows(lines), _SAMPLED_ROWS))
-        unit_row = (
-            head.pop(0) if len(head) > 1 and _is_unit_row(head[0]) else SheetRow(self.layout.header_line, ())
+        names = set(
+            map(fold, (*TIME_TITLES, *LOGGER_TIME_TITLES, *(channels or ()), *columns.names.values()))
         )
-        self._first_line = unit_row.line + 1
-        self._blocks = chain(["\n".join(lines[unit_row.line :])], self._blocks)
+        head = read_head(
+            path,
+            lambda title: bool(spellings(title) & names or _AXIS_TITLE.fullmatch(fold(split_unit(title)[0]))),
+        )
+        self.layout = head.layout
+        self.has_guessed_axes = False
+        self._first_line, self._top = head.layout.header_line + 1, next(head.blocks)
+        rows = list(islice(self._top_rows(), _SAMPLED_ROWS))
+        unit_row: Sequence[str] = ()
+        if len(rows) > 1 and _is_unit_row(rows[0]):
+            self._first_line, unit_row = rows[0].line + 1, rows.pop(0).cells
+        self._blocks = chain([self._top_text()], head.blocks)
 
-        time = self._require_time(columns, unit_row.cells)
-        if channels is None:
-            channels = self._numeric_titles(head, time.position)
-        found = (locate(self.layout, name, columns, units.get(name, ""), unit_row.cells) for name in channels)
-        self._columns = [time, *filter(None, found)]
-        self.channels = tuple(column.channel for column in self._columns[1:])
+        self.times = find_times(head, columns, rows, unit_row)
+        time = [self.times.column] if self.times.column else []
+        wanted = self._numeric_titles(rows, time) if channels is None else channels
 
-        self._style = self._find_style(self._top_rows(lines))
-        self._has_timestamps = bool(head) and bool(_TIMESTAMP.search(head[0].cells[time.position]))
-        self.knows_time_unit = self._has_timestamps or time.has_known_unit
-        numbers = [self._style.in_column(row.cells[c.position] for row in head).number for c in self._columns]
-        self._parsers: list[Callable[[str], float]] = [
-            Timestamps().seconds if self._has_timestamps else numbers[0],
-            *(
-                partial(_state_index, states[channel]) if channel in states else number
-                for channel, number in zip(self.channels, numbers[1:], strict=True)
-            ),
-        ]
-        self._all_numbers = not self._has_timestamps and states.keys().isdisjoint(self.channels)
+        def located(columns: Columns) -> list[Column]:
+            found = (locate(self.layout, name, columns, units.get(name, ""), unit_row) for name in wanted)
+            return list(filter(None, found))
+
+        self._columns = located(columns)
+        if axes and columns.names.keys().isdisjoint(axes):
+            titles = self._named_axes(axes) if head.has_header else self._axes_after(time, rows)
+            if titles:
+                self._columns = located(
+                    replace(columns, names={**columns.names, **dict(zip(axes, titles, strict=True))})
+                )
+        self.channels = tuple(column.channel for column in self._columns)
+
+        self._states = states
+        self._style = self._find_style([*time, *self._columns])
+        self._styles = {
+            column.position: self._style.in_column(row.cells[column.position] for row in rows)
+            for column in (*time, *self._columns)
+        }
+        self._all_numbers = not self.times.is_text and states.keys().isdisjoint(self.channels)
 
     def __iter__(self) -> Iterator[Samples]:
-        line, latest_s = self._first_line, -math.inf
+        line, has_rows = self._first_line, False
         for block in self._blocks:
             if (cells := self._cut(block, line)).lines:
-                samples = self._samples(cells, latest_s)
-                latest_s = samples.t[-1]
-                yield samples
+                has_rows = True
+                yield self._samples(cells)
             line += block.count("\n")
-        if latest_s == -math.inf:
+        if not has_rows:
             raise InputError(f"{self.layout.path}: has no rows beneath its header.")
 
-    def _require_time(self, columns: Columns, unit_row: Sequence[str]) -> Column:
-        time = locate(self.layout, TIME, columns, "s", unit_row)
-        if time is None:
+    def _top_text(self) -> str:
+        return "".join(self._top.split("\n", self._first_line - 1)[self._first_line - 1 :])
+
+    def _top_rows(self) -> Iterator[SheetRow]:
+        return self.layout.split(io.StringIO(self._top_text()), self._first_line)
+
+    def _named_axes(self, axes: Sequence[str]) -> Sequence[str]:
+        """Columns named like the channels give way only to those that are said to include gravity."""
+        found = {column.channel for column in self._columns}
+        groups = axis_groups(self.layout.header)
+        weakest = (
+            Naming.WITH_GRAVITY
+            if found & set(axes)
+            else Naming.ACCELERATION
+            if found
+            else Naming.WITHOUT_GRAVITY
+        )
+        best = [group for group in groups if group.naming == groups[0].naming <= weakest]
+        if not best:
+            return ()
+        where = f"{self.layout.path}: line {self.layout.header_line}"
+        if best[0].naming == Naming.WITHOUT_GRAVITY:
             raise InputError(
-                f'{self.layout.path}: line {self.layout.header_line}: there is no time column "t" among '
-                f"{self.titles}. Add a header that names it, or use --map t=COLUMN."
+                f'{where}: "{best[0].titles[0]}" is acceleration with gravity removed, which cannot show '
+                "how the sensor lies. Export the acceleration that includes gravity."
             )
-        return time
+        if len(best) > 1:
+            options = " ".join(
+                f"--map {shlex.quote(f'{a}={t}')}" for a, t in zip(axes, best[0].titles, strict=True)
+            )
+            raise InputError(
+                f'{where}: both "{best[0].titles[0]}" and "{best[1].titles[0]}" may be "{axes[0]}". '
+                f"Choose, as in {options}"
+            )
+        self.has_guessed_axes = best[0].naming == Naming.UNCLEAR
+        return best[0].titles
 
-    @property
-    def titles(self) -> str:
-        return ", ".join(f'"{title[:40]}"' for title in self.layout.header[:20])
+    def _axes_after(self, time: Sequence[Column], rows: Sequence[SheetRow]) -> Sequence[str]:
+        """Without a header, the first three columns of numbers. The caller checks that they show gravity."""
+        titles = self._numeric_titles(rows, time)[:3]
+        self.has_guessed_axes = not self._columns and len(titles) == 3
+        return titles if self.has_guessed_axes else ()
 
-    def _top_rows(self, lines: list[str]) -> Iterator[SheetRow]:
-        return self.layout.split((f"{line}\n" for line in lines[self._first_line - 1 :]), self._first_line)
-
-    def _find_style(self, rows: Iterator[SheetRow]) -> NumberStyle:
+    def _find_style(self, columns: Sequence[Column]) -> NumberStyle:
         """Read on until a number shows its decimal mark."""
+        rows = self._top_rows()
         while batch := list(islice(rows, _SAMPLED_ROWS)):
-            cells = (row.cells[column.position] for row in batch for column in self._columns)
+            cells = (row.cells[column.position] for row in batch for column in columns)
             if (style := NumberStyle.shown_by(cells, self.layout.delimiter)).decimal_marks:
                 return style
         return NumberStyle(frozenset())
 
-    def _numeric_titles(self, head: list[SheetRow], time_position: int) -> list[str]:
+    def _numeric_titles(self, rows: Sequence[SheetRow], taken: Sequence[Column]) -> list[str]:
         style = NumberStyle(frozenset())
         return [
             title
             for position, title in enumerate(self.layout.header)
             if title
-            and position != time_position
-            and all(is_missing(row.cells[position]) or style.is_number(row.cells[position]) for row in head)
+            and all(position != column.position for column in taken)
+            and all(is_missing(row.cells[position]) or style.is_number(row.cells[position]) for row in rows)
         ]
 
     def _cut(self, block: str, first_line: int) -> CellColumns:
@@ -139,31 +187,17 @@ class Recording:
         is_short = line.count(self.layout.delimiter) < len(self.layout.header) - 1
         return is_short or bool(re.search(r"(-|\d[eE]\+?)$", line))
 
-    def _samples(self, cells: CellColumns, latest_s: float) -> Samples:
-        time = self._columns[0]
-        t = cells.values(time.position, self._parsers[0])
-        for row in np.flatnonzero(~np.isfinite(t))[:1].tolist():
-            text = cells.text(row, time.position).replace("nan", "")
-            reason = "is no time. Give the row its time, or remove it"
-            raise self.layout.refusal(cells.lines[row], time.position, text, reason)
-        if not self._has_timestamps:
-            # Dividing by 1000 gives the very number that the text in seconds would; times 0.001 does not.
-            t = t / (1 / time.scale) + time.offset
-        for row in np.flatnonzero(np.diff(t, prepend=latest_s) < 0)[:1].tolist():
-            raise InputError(
-                f"{self.layout.path}: line {cells.lines[row]}: time runs backwards, "
-                f'to "{cells.text(row, time.position)}". '
-                "Sort the rows by time or, if the clock was reset or changed here, split the file."
-            )
+    def _samples(self, cells: CellColumns) -> Samples:
+        t = self.times.read(
+            cells, self._styles[self.times.column.position] if self.times.column else self._style
+        )
         values = np.empty((len(t), len(self.channels)))
-        for index, (column, parser) in enumerate(zip(self._columns[1:], self._parsers[1:], strict=True)):
-            readings = cells.values(column.position, parser)
+        for index, column in enumerate(self._columns):
+            if column.channel in self._states:
+                readings = cells.parsed(column.position, partial(_state_index, self._states[column.channel]))
+            else:
+                readings = cells.numbers(column.position, self._styles[column.position])
             values[:, index] = readings if column.is_identity else column.scaled(readings)
-        if (extreme_s := max(-t[0], t[-1])) > MAX_TIME_S:
-            raise InputError(
-                f"{self.layout.path}: a time of {extreme_s:.0f} cannot be in seconds. "
-                "For milliseconds, use --scale t=0.001."
-            )
         return Samples(t, self.channels, values)
 
 

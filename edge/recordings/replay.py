@@ -48,19 +48,19 @@ def read_for(profile: Profile, path: Path, columns: Columns) -> Iterator[Samples
     """The profile's channels in the profile's units, or a refusal."""
     check_channels(columns, list(profile.channels))
     units = {name: spec.unit for name, spec in profile.channels.items()}
-    recording = Recording(path, list(profile.channels), columns, units)
     axes = gravity_channels(profile)
+    recording = Recording(path, list(profile.channels), columns, units, axes=axes)
     lacking = profile.missing_channels(recording.channels)
     if not lacking and 0 < len(absent := set(axes) - set(recording.channels)) < len(axes):
         lacking = f"acceleration also needs {', '.join(sorted(absent))}"
     if lacking:
         raise InputError(
-            f"{path}: line {recording.layout.header_line}: {lacking}, "
-            f"but the columns are {recording.titles}. Rename them, or use --map CHANNEL=COLUMN."
+            f"{path}: line {recording.layout.header_line or 1}: {lacking}, "
+            f"but the columns are {recording.layout.titles}. Rename them, or use --map CHANNEL=COLUMN."
         )
     first = next(rest := iter(recording))
-    check_time(first, profile, path, recording.knows_time_unit)
+    check_time(first, profile, path, recording.times.assumed_scale)
     chunks: Iterator[Samples] = itertools.chain([first], rest)
     if set(axes) & (set(recording.channels) - set(columns.scales)):
-        chunks = in_g(chunks, axes, path)
+        chunks = in_g(chunks, axes, path, recording.has_guessed_axes)
     return chunks

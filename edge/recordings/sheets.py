@@ -58,6 +58,10 @@ class SheetLayout:
             )
         return columns[0] if columns else None
 
+    @property
+    def titles(self) -> str:
+        return ", ".join(f'"{title[:40]}"' for title in self.header[:20])
+
     def where(self, row: SheetRow) -> str:
         return f"{self.path}: line {row.line}"
 
@@ -131,7 +135,7 @@ def find_layout(path: Path, lines: Iterable[str], is_expected: Callable[[str], b
     for delimiter in DELIMITERS:
         if delimiter != "," and not any(delimiter in line for line in head):
             continue
-        rows = [SheetRow(number, _split_line(line, delimiter)) for number, line in enumerate(head, 1)]
+        rows = [SheetRow(number, split_line(line, delimiter)) for number, line in enumerate(head, 1)]
         rows = [row for row in rows if any(row.cells)]
         widths = sorted(_filled_width(row.cells) for row in rows if not _is_comment(row.cells))
         usual_width = widths[len(widths) // 2] if widths else 0
@@ -139,7 +143,7 @@ def find_layout(path: Path, lines: Iterable[str], is_expected: Callable[[str], b
         first_full = next(fullest, None)
         for row in rows:
             header = (row.cells[0].removeprefix("#").strip(), *row.cells[1:])
-            known = sum(map(is_expected, set(header) - {""}))
+            known = sum(is_expected(title) for title in set(header) if title.strip("0123456789+-.,"))
             if known or row is first_full or row is rows[0]:
                 fits = usual_width <= len(header)
                 rank = (known, fits, row is first_full, min(usual_width, len(header)), -row.line)
@@ -149,7 +153,7 @@ def find_layout(path: Path, lines: Iterable[str], is_expected: Callable[[str], b
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
-def _split_line(line: str, delimiter: str) -> tuple[str, ...]:
+def split_line(line: str, delimiter: str) -> tuple[str, ...]:
     try:
         return tuple(map(plain_cell, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))))
     except csv.Error:
@@ -157,7 +161,7 @@ def _split_line(line: str, delimiter: str) -> tuple[str, ...]:
 
 
 def _filled_width(cells: Sequence[str]) -> int:
-    return max((column + 1 for column, cell in enumerate(cells) if cell), default=0)
+    return next((width for width in range(len(cells), 0, -1) if cells[width - 1]), 0)
 
 
 def _could_head(cells: Sequence[str], usual_width: int) -> bool:

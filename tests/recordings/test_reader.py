@@ -54,6 +54,28 @@ SAVED = {
     "German timestamps": "t;left;right\n31.01.2027 23:59:59;1,5;-2\n31.01.2027 23:59:59,25;;1200\n"
     "01.02.2027 00:00:00,125;3;\n",
     "clock times": "t,left,right\n9:59:59,1.5,-2\n9:59:59.25,,1200\n10:00:00.125,3,\n",
+    "past midnight": "t,left,right\n23:59:59.5,1.5,-2\n23:59:59.75,,1200\n00:00:00.625,3,\n",
+    "milliseconds after a colon": "t,left,right\n09:30:00:000,1.5,-2\n09:30:00:250,,1200\n09:30:01:125,3,\n",
+    "minutes and seconds": "t,left,right\n59:59.5,1.5,-2\n59:59.75,,1200\n00:00.625,3,\n",
+    "US dates": "t,left,right\n3/4/2027 11:59:59 PM,1.5,-2\n3/4/2027 11:59:59.25 PM,,1200\n"
+    "3/5/2027 12:00:00.125 AM,3,\n",
+    "British dates": "t,left,right\n03/04/27 23:59:59,1.5,-2\n03/04/27 23:59:59.25,,1200\n"
+    "04/04/27 00:00:00.125,3,\n",
+    "named months": "t,left,right\n31 Mar 2027 23:59:59,1.5,-2\n31 Mar 2027 23:59:59.25,,1200\n"
+    "1 Apr 2027 00:00:00.125,3,\n",
+    "dots in the time": "t,left,right\n2027-03-14T09.30.00.000,1.5,-2\n2027-03-14T09.30.00.250,,1200\n"
+    "2027-03-14T09.30.01.125,3,\n",
+    "date and time apart": "rtcDate,rtcTime,left,right\n01/31/2027,23:59:59.00,1.5,-2\n"
+    "01/31/2027,23:59:59.25,,1200\n02/01/2027,00:00:00.125,3,\n",
+    "Unix nanoseconds": "time,left,right\n1773480600000000000,1.5,-2\n1773480600250000000,,1200\n"
+    "1773480601125000000,3,\n",
+    "millis": "millis,left,right\n0,1.5,-2\n250,,1200\n1125,3,\n",
+    "spaces": "# t left right\n0  1.5 -2\n0.25 nan 1200\n 1.125 3 nan\n",
+    "pairs": "Ready\nt:0 left:1.5 right:-2\nt:0.25 left:nan right:1200\nt:1.125 left:3\n",
+    "serial monitor": "09:29:58.000 -> t,left,right\n09:30:00.000 -> 0,1.5,-2\n09:30:00.310 -> 0.25,,1200\n"
+    "09:30:00.310 -> \n09:30:01.200 -> 1.125,3,\n",
+    "a terminal's times": "[09:29:58.0] left\tright\n[09:30:00.000] 1.5\t-2\n[09:30:00.250] \t1200\n"
+    "[09:30:01.125] 3\t\n",
     "extra columns": ',right,note,t,left\n0,-2,"up, and\naway",0,1.5\n1,1200,#2,0.25,\n2,,n/a,1.125,3\n',
     "missing spelt out": "t,left,right\n0,1.5,-2\n0.25,#N/A,1200\n1.125,3,NULL\n",
     "trailing delimiters": "t,left,right\n0,1.5,-2,\n0.25,,1200,\n1.125,3\n",
@@ -82,9 +104,12 @@ def test_a_recording_as_people_save_it_reads_like_the_clean_one(read, form):
         ("t,left\n0,heavy\n1,heavy\n", 'line 2, column "left"'),
         ("t,left\n0,1\n0,5,1,5\n", "line 3 has 4 cells, but the header has 2"),
         ("t;left\n0;1\n1;1,234\n", "line 3.*decimal mark or a thousands separator"),
-        ("t,left\n01/02/2027 10:00:00,1\n", "line 2.*ISO timestamps"),
+        ("t,left\n01/02/2027 10:00,1\n01/05/2027 10:00,1\n", "line 3.*--dates day-first"),
+        ("t,left\n2027-01-02 10:00,1\n12.5,1\n", "line 3.*is not a time"),
+        ("left\n1\n2\n", "no time column.*--rate"),
+        ("PK\x03\x04", "is an Excel workbook"),
         ("t,left\n2027-01-02T10:00:00,1\n2027-01-02T10:00:01Z,1\n", "line 3.*time zone"),
-        ("t,left\n1798761600000,1\n", "cannot be in seconds.*--scale t=0.001"),
+        ("t,left\n90000000000000,1\n90000010000000,1\n", "cannot be in seconds.*--scale t=0.000000001"),
         ('t,left,note\n0,1,"oops\n1,1,a\n2,1,b\n', "line 2: a cell does not end"),
         ("t,left\n0," + "1" * 2**21, "longer than the limit"),
     ],
@@ -93,6 +118,19 @@ def test_a_recording_as_people_save_it_reads_like_the_clean_one(read, form):
 def test_an_unclear_recording_is_refused_with_the_cause(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(("order", "days"), [("day-first", 89), ("month-first", 3)])
+def test_the_user_settles_dates_that_can_be_read_two_ways(read, order, days):
+    table = read("t,left\n01/02/2027 10:00,1\n01/05/2027 10:00,1\n", Columns(date_order=order))
+    assert table[1, 0] == days * 86_400
+
+
+@pytest.mark.parametrize(
+    ("title", "columns"), [("", Columns(rate_hz=50)), ("Logged at 50 Hz\n", None), ("Sample rate,50\n", None)]
+)
+def test_a_rate_stands_in_for_a_time_column(read, title, columns):
+    assert read(f"{title}left,right\n1,2\n3,4\n", columns).tolist() == [[0, 1, 2], [0.02, 3, 4]]
 
 
 def test_columns_and_time_can_be_mapped_scaled_and_swapped(read):

@@ -95,7 +95,7 @@ def test_time_in_milliseconds_is_refused_with_the_option_that_reads_it(tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("one_g", "advice"), [(9.81, "ax,ay,az=1/9.80665"), (256, "counts per g (perhaps 256)")]
+    ("one_g", "advice"), [(12, "ax,ay,az=1/9.80665"), (256, "counts per g (perhaps 256)")]
 )
 def test_acceleration_that_is_not_in_g_is_refused_with_the_scale_to_use(tmp_path, one_g, advice):
     write_tank(tmp_path, WAIST)

@@ -59,7 +59,7 @@ def period_arguments(command: Callable[..., None]) -> Callable[..., None]:
             is_empty = since_s >= until_s
         else:
             if state_path or overrides or columns != Columns():
-                raise click.UsageError("--state, --set, --map, --scale and --offset are for a RECORDING.")
+                raise click.UsageError("--state, --set and the options for columns are for a RECORDING.")
             period = _logged(source, monitor, _moment("--since", since), _moment("--until", until), packages)
             is_empty = bool(period.since and period.until and period.since >= period.until)
         if is_empty:

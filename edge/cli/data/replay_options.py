@@ -8,7 +8,7 @@ import sys
 import tomllib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -18,6 +18,7 @@ from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
 from edge.profiles.profile import Profile
 from edge.recordings.columns import Columns
+from edge.recordings.timestamps import DateOrder
 
 packages_option = click.option(
     "--signal-package",
@@ -68,17 +69,28 @@ def overrides_and_columns(command: Callable[..., None]) -> Callable[..., None]:
         metavar="CHANNELS=NUMBER",
         help="Add to readings, after --scale.",
     )
+    @click.option(
+        "--rate",
+        type=click.FloatRange(1e-6, 1e6),
+        metavar="HZ",
+        help="Rows per second, in place of a time column.",
+    )
+    @click.option(
+        "--dates", type=click.Choice(get_args(DateOrder)), help="How to read a date such as 01/02/2027."
+    )
     @functools.wraps(command)
     def wrapper(
         settings: Sequence[str],
         names: Sequence[str],
         scales: Sequence[str],
         offsets: Sequence[str],
+        rate: float | None,
+        dates: DateOrder | None,
         **others: Any,
     ) -> None:
         logging.basicConfig(format="Note: %(message)s")
         mapped = dict(_pair("--map", text) for text in names)
-        columns = Columns(mapped, _numbers("--scale", scales), _numbers("--offset", offsets))
+        columns = Columns(mapped, _numbers("--scale", scales), _numbers("--offset", offsets), rate, dates)
         if 0 in columns.scales.values() or columns.scales.get("t", 1) < 0:
             raise InputError("--scale: a factor cannot be 0, and that of t must be positive.")
         command(overrides=_overrides(settings), columns=columns, **others)

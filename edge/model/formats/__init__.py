@@ -29,6 +29,7 @@ UNREADABLE = {
     ".neta": "is Netica's binary format. In Netica, choose File > Save As and save it as .dne.",
     ".hkb": "is Hugin's binary format. In Hugin, save it as a .net file.",
     ".oobn": "is a Hugin class. In Hugin, save its run-time domain as a .net file.",
+    ".xlsx": "is an Excel workbook, not a model. To learn one from its cases, save the sheet as CSV.",
     ".dsl": "is GeNIe's old format. In GeNIe, save it as .xdsl.",
 }
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from edge.core.errors import InputError, suggest
 from edge.model.bins import bin_index, bin_names
-from edge.recordings.cells import Timestamps
 from edge.recordings.columns import TIME_TITLES
 from edge.recordings.sheets import Sheet, SheetRow, fold, is_missing, read_sheet
+from edge.recordings.timestamps import Timestamps
 from edge.workbench.structure.cases import MISSING, Cases, Variable
 
 BINS = 3
