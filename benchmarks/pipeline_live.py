@@ -122,26 +122,27 @@ def _delay_ms(port: PtyPort, deciding_row: bytes, heard: Subscriber, t: float) -
 
 
 def valves(folder: Path) -> Iterator[Figure]:
-    for count in (5, 50, 500):
+    for count, rate_hz in ((5, VALVE_HZ), (50, VALVE_HZ), (500, VALVE_HZ), (5000, 1)):
         lines = [range(n, min(n + VALVES_PER_PORT, count + 1)) for n in range(1, count + 1, VALVES_PER_PORT)]
         names = [f"line{units[0]}" for units in lines]
-        streams = [encoded_rows(_valve_rows(units, WARM_UP_S + 60), "csv") for units in lines]
+        streams = [encoded_rows(_valve_rows(units, WARM_UP_S + 60, rate_hz), "csv") for units in lines]
         monitors = "".join(VALVES.format(list(units), name) for name, units in zip(names, lines, strict=True))
         with live_site(folder / f"valves{count}", names, "csv", monitors) as (daemon, _, ports):
-            pid, warm = daemon.process.pid, WARM_UP_S * VALVE_HZ
-            play([(port, rows[:warm]) for port, rows in zip(ports, streams, strict=True)], VALVE_HZ)
+            pid, warm = daemon.process.pid, WARM_UP_S * rate_hz
+            play([(port, rows[:warm]) for port, rows in zip(ports, streams, strict=True)], rate_hz)
             before = usage(pid)
-            play([(port, rows[warm:]) for port, rows in zip(ports, streams, strict=True)], VALVE_HZ)
+            play([(port, rows[warm:]) for port, rows in zip(ports, streams, strict=True)], rate_hz)
             cpu, resident_mib = usage(pid).per_second_since(before)[0], peak_mib(pid)
-            _require_all_filtered(daemon, sum(map(len, streams)), len(streams[0]) / VALVE_HZ)
-        yield Figure(f"{count} valves: processor", 100 * cpu, "% of a core", 50 if count == 500 else None)
-        yield Figure(f"{count} valves: peak resident memory", resident_mib, "MiB")
+            _require_all_filtered(daemon, sum(map(len, streams)), len(streams[0]) / rate_hz)
+        name = f"{count:,} valves at {rate_hz} Hz"
+        yield Figure(f"{name}: processor", 100 * cpu, "% of a core", {500: 23, 5000: 100}.get(count))
+        yield Figure(f"{name}: peak resident memory", resident_mib, "MiB", {500: 97, 5000: 200}.get(count))
 
 
-def _valve_rows(units: range, seconds: float) -> Samples:
+def _valve_rows(units: range, seconds: float, rate_hz: float) -> Samples:
     """Each valve strokes every 30 s, out of step with the others."""
     runs = [
-        ValveLine([Valve(demand=Cycle(60, 0.37 * unit))], VALVE_HZ, unit, sensors=("position", "flow")).run(
+        ValveLine([Valve(demand=Cycle(60, 0.37 * unit))], rate_hz, unit, sensors=("position", "flow")).run(
             seconds
         )
         for unit in units

@@ -1,6 +1,6 @@
 """The samples around each alarm of one monitor, and the monitor's state before them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,12 +24,22 @@ MAX_VALUES = 500_000
 class _Segment:
     state: bytes
     start_t: float
-    parts: list[Samples] = field(default_factory=list)
+    blocks: list[tuple[tuple[str, ...], bytearray, bytearray]] = field(default_factory=list)
+    """Channels, times and values. As bytes, since thousands of monitors each keep a minute of tiny arrays."""
     values: int = 0
 
-    def extend(self, parts: list[Samples]) -> None:
-        self.parts += parts
-        self.values += sum(part.values.size for part in parts)
+    def extend(self, parts: Iterable[Samples]) -> None:
+        for part in parts:
+            if not self.blocks or self.blocks[-1][0] != part.channels:
+                self.blocks.append((part.channels, bytearray(), bytearray()))
+            self.blocks[-1][1].extend(part.t.tobytes())
+            self.blocks[-1][2].extend(part.values.tobytes())
+            self.values += part.values.size
+
+    def parts(self) -> Iterator[Samples]:
+        for channels, times, values in self.blocks:
+            t = np.frombuffer(bytes(times))
+            yield Samples(t, channels, np.frombuffer(bytes(values)).reshape(len(t), len(channels)))
 
 
 @dataclass(slots=True)
@@ -55,15 +65,16 @@ class BlackBoxRecorder:
         self._segments = [self._new_segment()]
 
     def record(self, output: Output) -> None:
-        parts = [piece.samples for piece in output.slices if len(piece.samples)]
+        parts = [samples for piece in output.slices if len(samples := piece.samples)]
         newest = self._segments[-1]
         for segment in (newest, *(box.segment for box in self._open)):
             segment.extend(parts)
         for event in output.events:
             if event.event == "raised":
-                oldest = self._segments[0]
-                lead_in = [part for segment in self._segments for part in segment.parts]
-                self._open.append(_OpenBox(event, _Segment(oldest.state, oldest.start_t, lead_in)))
+                lead_in = _Segment(self._segments[0].state, self._segments[0].start_t)
+                lead_in.extend(part for segment in self._segments for part in segment.parts())
+                lead_in.values = 0  # The limit is for what follows the alarm.
+                self._open.append(_OpenBox(event, lead_in))
         if self._monitor.t - newest.start_t >= self._segment_s or newest.values > MAX_VALUES:
             self._segments = [newest, self._new_segment()]
 
@@ -94,7 +105,7 @@ class BlackBoxRecorder:
             str(profile.path.absolute()),
             _as_it_ran(self._monitor),
             box.segment.state,
-            merged([*box.segment.parts, end]),
+            merged([*box.segment.parts(), end]),
         )
 
 

@@ -14,6 +14,8 @@ from edge.mqtt.publisher import Publisher
 from edge.storage.records import Checkpoint
 
 PROBABILITY_CHANGE = 0.02
+MAX_BELIEFS_PER_S = 500
+"""Over a whole site. A message costs more than the slice that it reports."""
 
 
 @dataclass(slots=True)
@@ -27,7 +29,8 @@ class _Published:
 
 class StatePublisher:
     def __init__(self, site: Site, recorder: SiteRecorder, publisher: Publisher, interval_s: float) -> None:
-        self._site, self._recorder, self._publisher, self._interval_s = site, recorder, publisher, interval_s
+        self._site, self._recorder, self._publisher = site, recorder, publisher
+        self._interval_s = interval_s and max(interval_s, len(site.monitors) / MAX_BELIEFS_PER_S)
         self._topics = topics = publisher.topics
         self._published = {name: _Published() for name in site.members}
         self._deferred: dict[str, Slice] = {}

@@ -1,9 +1,10 @@
 """All the monitors of a config: which samples and commands go to which. It does no I/O and reads no clock."""
 
 import datetime
+import functools
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import msgspec
@@ -16,6 +17,7 @@ from edge.core.errors import InputError, suggest
 from edge.core.messages import Command, Event
 from edge.daemon.health_alarms import Reasons, SystemMonitor
 from edge.monitor.monitor import Monitor, Output
+from edge.monitor.shared_timeline import SharedTimeline, share_timelines
 from firmware_bridge.samples import Samples
 from firmware_bridge.sources import silence_limit_s
 
@@ -49,6 +51,7 @@ class Site:
         self._timeouts_s = {s.name: max(MIN_SOURCE_TIMEOUT_S, silence_limit_s(s)) for s in shared}
         self._silent_when_empty = {source.name for source in shared if not source.gives_slices}
         self._started_monotonic_s = math.inf
+        self._quiet: list[str] = []
         self._failures: dict[str, tuple[str, float]] = {}
 
     def feed(self, source: str, samples: Samples, monotonic_s: float) -> Outputs:
@@ -56,14 +59,22 @@ class Site:
             self.heard_monotonic_s[source] = monotonic_s
         elif source in self._silent_when_empty:
             return []  # Empty rows from a dead bus would have each of its monitors raise its own alarm.
-        return self._each(
-            self._listeners[source], lambda m: m.feed(samples, source, monotonic_s), monotonic_s
-        )
+        shared, alone = self._timelines[source]
+        outputs = self._each(alone, lambda m: m.feed(samples, source, monotonic_s), monotonic_s)
+        for timeline in shared:
+            if timeline.feed(samples, monotonic_s):
+                outputs += self._each(timeline.monitors, timeline.filter, monotonic_s)
+        return outputs
 
     def tick(self, monotonic_s: float, problems: Reasons | None = None) -> Outputs:
         """`problems` are the reasons for system alarms that only the running daemon can know."""
         self._started_monotonic_s = min(self._started_monotonic_s, monotonic_s)
-        outputs = self._each(list(self.monitors.values()), lambda m: m.tick(monotonic_s), monotonic_s)
+        shared, alone = self._all_timelines
+        waiting = [monitor for timeline in shared if not timeline.started for monitor in timeline.monitors]
+        outputs = self._each([*alone, *waiting], lambda m: m.tick(monotonic_s), monotonic_s)
+        for timeline in shared:
+            if timeline.tick(monotonic_s):
+                outputs += self._each(timeline.monitors, timeline.filter, monotonic_s)
         reasons = {**(problems or {}), "monitor_failure": self.failures(monotonic_s)}
         quiet = set()
         for source, timeout_s in self._timeouts_s.items():
@@ -83,9 +94,10 @@ class Site:
 
     def apply_quiet_hours(self, local_time: datetime.datetime) -> None:
         periods = (period for period in self._config.quiet_hours if period.covers(local_time))
-        quiet = self._config.members(name for period in periods for name in period.monitors)
-        for name, monitor in self.monitors.items():
-            monitor.quiet = name in quiet
+        if (quiet := [name for period in periods for name in period.monitors]) != self._quiet:
+            self._quiet, members = quiet, self._config.members(quiet)
+            for name, monitor in self.monitors.items():
+                monitor.quiet = name in members
 
     def command(self, target: str, command: Command) -> dict[str, list[Event]]:
         """The events of each monitor that obeyed. A group refuses only if all its members do."""
@@ -127,6 +139,25 @@ class Site:
         )
         return [raised, msgspec.structs.replace(raised, id=self._new_id(), event="cleared")]
 
+    @functools.cached_property
+    def _all_timelines(self) -> tuple[list[SharedTimeline], list[Monitor]]:
+        """Made at first use, when the monitors have been restored."""
+        return share_timelines(self.monitors.values())
+
+    @functools.cached_property
+    def _timelines(self) -> dict[str, tuple[list[SharedTimeline], list[Monitor]]]:
+        """The same by source."""
+        found: dict[str, tuple[list[SharedTimeline], list[Monitor]]] = {
+            name: ([], []) for name in self._listeners
+        }
+        shared, alone = self._all_timelines
+        for timeline in shared:
+            found[timeline.monitors[0].feeds[0].source][0].append(timeline)
+        for monitor in alone:
+            for feed in monitor.feeds:
+                found[feed.source][1].append(monitor)
+        return found
+
     def _member(self, name: str) -> Member:
         if name not in self.members:
             raise InputError(
@@ -135,7 +166,7 @@ class Site:
         return self.members[name]
 
     def _each(
-        self, monitors: list[Monitor], step: Callable[[Monitor], Output], monotonic_s: float
+        self, monitors: Sequence[Monitor], step: Callable[[Monitor], Output], monotonic_s: float
     ) -> Outputs:
         outputs = []
         for monitor in monitors:

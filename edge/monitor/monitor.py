@@ -68,8 +68,8 @@ class Monitor:
         self.quiet = False
         self.latest: Slice | None = None
         self.alarms = AlarmBoard(name, profile.alarms, new_id)
-        self._timeline = Timeline(profile.slice_s, list(profile.channels), feeds, self.counters)
-        self._sensors = Sensors(profile, feeds, self._timeline, self.counters)
+        self.timeline = Timeline(profile.slice_s, list(profile.channels), feeds, self.counters)
+        self._sensors = Sensors(profile, feeds, self._channels_of, self.counters)
         self._blamed = _NOT_BLAMED
         self._live: Set[str] | None = None
         self._blind = False
@@ -80,17 +80,17 @@ class Monitor:
 
     @property
     def t(self) -> float:
-        return self._timeline.t
+        return self.timeline.t
 
     def feed(self, samples: Samples, source: str = "", monotonic_s: float | None = None) -> Output:
-        if not self._timeline.started:
+        if not self.timeline.started:
             self.alarms.state.t = None  # The leap to the source's clock is not time passing.
-        return self._run(self._timeline.add(samples, source, monotonic_s))
+        return self.filter(self.timeline.add(samples, source, monotonic_s))
 
     def tick(self, monotonic_s: float) -> Output:
         """Notice silence. Call it a few times a second, after feeding what has arrived."""
-        if self._timeline.started:
-            return self._run(self._timeline.tick(monotonic_s))
+        if self.timeline.started:
+            return self.filter(self.timeline.tick(monotonic_s))
         # No source has spoken yet, so there are no slices; but that too must be reported.
         elapsed_s = 0.0 if self._ticked_monotonic_s is None else monotonic_s - self._ticked_monotonic_s
         self._ticked_monotonic_s = monotonic_s
@@ -101,7 +101,12 @@ class Monitor:
         return Output([], events)
 
     def finish(self) -> Output:
-        return self._run(self._timeline.finish())
+        return self.filter(self.timeline.finish())
+
+    def join(self, timeline: Timeline) -> None:
+        """Take up a shared timeline, which may be a few slices ahead after a restart."""
+        self._belief.skip(round((timeline.t - self.t) / self.profile.slice_s))
+        self.timeline, self.alarms.state.t = timeline, timeline.t
 
     def command(self, command: Command) -> list[Event]:
         if command.command in ("replaced", "relearn"):
@@ -121,7 +126,7 @@ class Monitor:
     def save(self, open_slice: bool = True) -> bytes:
         """Without the open slice, the state is ready for the `Slice.samples` that follow it."""
         state = MonitorState(
-            self._timeline.save(open_slice),
+            self.timeline.save(open_slice),
             self._sensors.presence.state,
             self.alarms.state,
             self.profile.network_fingerprint,
@@ -136,7 +141,7 @@ class Monitor:
         state = load_state(data, self.profile)
         downtime_s = max(downtime_s, 0.0)
         skipped = 0 if state.timeline.origin_s is None else int(downtime_s / self.profile.slice_s)
-        self._timeline.restore(state.timeline, skipped)
+        self.timeline.restore(state.timeline, skipped)
         self._sensors.restore(state.presence, state.sensors)
         self.alarms.restore(state.alarms, downtime_s)
         self.alarms.state.t = self.t
@@ -150,7 +155,7 @@ class Monitor:
         self._belief.assume(self.alarms.holding())
         return False
 
-    def _run(self, closings: Sequence[ClosedSlices]) -> Output:
+    def filter(self, closings: Sequence[ClosedSlices]) -> Output:
         output = Output([], [])
         for closed in closings:
             checked, done = self._sensors.check(closed), 0
@@ -217,6 +222,9 @@ class Monitor:
         self._blamed = run.blamed.get(count - 1, _NOT_BLAMED)
         self.counters["slices"] += count
         return count
+
+    def _channels_of(self, feed: Feed) -> Sequence[str]:
+        return self.timeline.channels_of(feed)
 
     def _is_blind(self, live: Set[str]) -> bool:
         if live is not self._live:

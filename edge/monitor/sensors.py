@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import NamedTuple
 
 import msgspec
@@ -14,7 +14,7 @@ from edge.core.channel_status import ChannelState, ChannelStatus
 from edge.monitor.buttons import ButtonEvent, ButtonState, button_events
 from edge.monitor.presence import Presence, PresenceState
 from edge.monitor.quality import Flaw, Quality, QualityState
-from edge.monitor.timeline import ClosedSlices, Feed, Timeline
+from edge.monitor.timeline import ClosedSlices, Feed
 from edge.profiles.channels import IN_SERVICE
 from edge.profiles.profile import Profile
 from edge.signals.run import Availability, Series
@@ -49,10 +49,14 @@ class SensorsState(msgspec.Struct):
 
 class Sensors:
     def __init__(
-        self, profile: Profile, feeds: Sequence[Feed], timeline: Timeline, counters: Counter[str]
+        self,
+        profile: Profile,
+        feeds: Sequence[Feed],
+        channels_of: Callable[[Feed], Sequence[str]],
+        counters: Counter[str],
     ) -> None:
         self._profile, self._feeds, self._counters = profile, feeds, counters
-        self.presence = Presence(profile.channels, profile.missing_channels, feeds, timeline.channels_of)
+        self.presence = Presence(profile.channels, profile.missing_channels, feeds, channels_of)
         self._quality = Quality(profile.channels)
         self._buttons: dict[str, ButtonState] = {}
         self._last: dict[str, float] = {}

@@ -132,7 +132,7 @@ def test_a_monitor_maps_scales_and_combines_channels_from_two_sources(site_of):
 
 def test_a_fault_in_one_monitor_stops_no_other_and_raises_an_alarm(site_of):
     site = site_of(TANKS)
-    site.monitors["tank1"].feed = lambda *_: 1 / 0
+    site.monitors["tank1"].filter = lambda *_: 1 / 0
     events = live(site, 0, 4, **levels(HIGH, LOW, HIGH))
     assert events == [("system", "monitor_failure", "raised"), ("tank2", "leak", "raised")]
 
