@@ -1,4 +1,4 @@
-"""The filter against the general libraries, over many valves, and over a long run.
+"""The filter against the general libraries, on the shipped profiles and on larger models, and how it scales.
 
 Run it as `python -m benchmarks.filter`. It prints Markdown, and exits with 1 if a target is missed.
 """
@@ -17,15 +17,21 @@ from pathlib import Path
 
 import click
 
-from benchmarks.filter_peers import Agrum, Pgmpy
+from benchmarks.filter_peers import Agrum, Pgmpy, set_ups
 from edge import Filter, load_model
 from edge.core.messages import Beliefs
 from edge.model.formats.toml import network_from_tables
 from edge.model.network import Evidence, Network
+from edge.monitor.monitor import Monitor
+from edge.profiles.loading import SHIPPED, load_profile
+from edge.profiles.profile import Profile
+from hil.rig.plan import load_plan, shipped_scenarios
 
 MODELS = Path(__file__).parent / "models"
 TARGETS_OVER_AGRUM = {"gait": 10, "valves3": 20, "valves6": 15, "valves10": 6}
 OBSERVED = ("Seen", "Command", "Position", "Flow")
+TARGET_ON_PROFILES = 30
+SLICES_PER_SCENARIO = 400
 ROUNDS = 9
 TURN_S = 0.1
 
@@ -58,14 +64,16 @@ def readings(network: Network, count: int = 2000) -> list[Evidence]:
     return [{node.name: rng.choice(node.states) for node in observed} for _ in range(count)]
 
 
-def ours(network: Network) -> Stepper:
-    tracker, hidden = Filter(network), hidden_nodes(network)
-
+def stepper(tracker: Filter, nodes: Sequence[str]) -> Stepper:
     def step(evidence: Evidence) -> Beliefs:
         tracker.step(evidence)
-        return {name: tracker.belief(name) for name in hidden}
+        return tracker.beliefs(nodes)
 
     return step
+
+
+def ours(network: Network) -> Stepper:
+    return stepper(Filter(network), hidden_nodes(network))
 
 
 def step_us(step: Stepper, evidence: Iterable[Evidence], count: int) -> float:
@@ -94,6 +102,51 @@ def check_same_beliefs(steppers: Sequence[Stepper], evidence: Iterable[Evidence]
                 raise click.ClickException(f"the filters disagree by {error}.")
 
 
+def fastest(
+    peer: Callable[[Network, Sequence[str], bool], Stepper],
+    network: Network,
+    nodes: Sequence[str],
+    evidence: list[Evidence],
+) -> Stepper:
+    """A new one, in the set-up that did best on a sample of the evidence."""
+    options, sample = set_ups(network), evidence[:: len(evidence) // 20]
+    if len(options) > 1:
+        options.sort(key=lambda option: step_us(peer(network, nodes, option), sample, len(sample)))
+    return peer(network, nodes, options[0])
+
+
+def monitored_evidence(profile: Profile) -> list[Evidence]:
+    """What a monitor gives its filter in the profile's shipped scenarios."""
+    evidence: list[Evidence] = []
+    for path in shipped_scenarios().values():
+        if tomllib.loads(path.read_text())["profile"] == profile.name:
+            world, monitor = load_plan(path).world, Monitor(profile.name, profile)
+            slices = (one for samples in world.run(world.rate_hz) for one in monitor.feed(samples).slices)
+            evidence += [one.evidence for one in itertools.islice(slices, SLICES_PER_SCENARIO)]
+    return evidence
+
+
+def on_profiles() -> bool:
+    print("| profile | joint states | slices with likelihoods | edgemon, µs | pyAgrum, µs | over pyAgrum |")
+    print("|---|--:|--:|--:|--:|--:|")
+    met = True
+    for profile in map(load_profile, SHIPPED):
+        evidence = monitored_evidence(profile)
+        steppers = [stepper(profile.prior.fork(), profile.publish)]
+        steppers.append(fastest(Agrum, profile.network, profile.publish, evidence))
+        check_same_beliefs(steppers, evidence[:100])
+        own_us, agrum_us = interleaved_us([(step, evidence) for step in steppers])
+        met &= agrum_us / own_us >= TARGET_ON_PROFILES
+        soft = statistics.mean(not all(isinstance(f, str) for f in one.values()) for one in evidence)
+        print(
+            f"| {profile.name} | {profile.prior.cost.joint_states:,} | {100 * soft:.0f} % | {own_us:,.1f} "
+            f"| {agrum_us:,.0f} | {agrum_us / own_us:.1f}× |",
+            flush=True,
+        )
+    print()
+    return met
+
+
 def against_peers() -> bool:
     print("| model | joint states | edgemon, µs | pyAgrum, µs | pgmpy, µs | over pyAgrum | target |")
     print("|---|--:|--:|--:|--:|--:|--:|")
@@ -101,7 +154,7 @@ def against_peers() -> bool:
     for name, target in TARGETS_OVER_AGRUM.items():
         network = load_model(MODELS / f"{name}.toml")
         evidence, hidden = readings(network), hidden_nodes(network)
-        steppers = [ours(network), Agrum(network, hidden), Pgmpy(network, hidden)]
+        steppers = [ours(network), *(fastest(peer, network, hidden, evidence) for peer in (Agrum, Pgmpy))]
         check_same_beliefs(steppers, evidence[:6])
         own_us, agrum_us, pgmpy_us = interleaved_us([(step, evidence) for step in steppers])
         met &= agrum_us / own_us >= target
@@ -147,7 +200,7 @@ def long_run(slices: int) -> bool:
     "--slices", type=click.IntRange(min=1), default=10**7, show_default=True, help="In the long run."
 )
 def main(slices: int) -> None:
-    if not all([against_peers(), independent_valves(), long_run(slices)]):
+    if not all([on_profiles(), against_peers(), independent_valves(), long_run(slices)]):
         raise click.ClickException("a target is missed.")
 
 

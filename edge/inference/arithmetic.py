@@ -1,5 +1,6 @@
 """The ways in which a contraction can be carried out: in plain numbers, in logarithms, or for a maximum."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ _FEW_TERMS = 1500
 _TERMS_AT_ONCE = 2**20
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Arithmetic:
     zero: float
     lift: Callable[[FloatArray], FloatArray]
@@ -22,7 +23,9 @@ class Arithmetic:
     """To plain numbers, up to a common factor."""
     multiply: Callable[[FloatArray, FloatArray], FloatArray]
     matmul: Callable[[FloatArray, FloatArray], FloatArray]
-    """Of two matrices, or of two equally long stacks of them."""
+    """As numpy's, so either operand may be a vector or a stack of matrices."""
+    dot: Callable[[FloatArray, FloatArray], FloatArray]
+    """The same without stacks, which in plain numbers has half the overhead."""
 
 
 def log(values: FloatArray) -> FloatArray:
@@ -35,13 +38,17 @@ def _unchanged(values: FloatArray) -> FloatArray:
 
 
 def _proportions(logs: FloatArray) -> FloatArray:
-    return np.exp(logs - float(logs.max()))
+    return np.exp(logs - float(logs.max(initial=-1e300)))
 
 
-def _matmul(left: FloatArray, right: FloatArray) -> FloatArray:
-    # For small matrices, dot has half the overhead of the operator.
-    product: FloatArray = left.dot(right) if left.ndim == 2 else left @ right
-    return product
+def _with_vectors(
+    matmul: Callable[[FloatArray, FloatArray], FloatArray], left: FloatArray, right: FloatArray
+) -> FloatArray:
+    if right.ndim == 1:
+        return matmul(left, right[:, None])[..., 0]
+    if left.ndim == 1:
+        return matmul(np.broadcast_to(left, (*right.shape[:-2], 1, len(left))), right)[..., 0, :]
+    return matmul(left, right)
 
 
 def _log_matmul(left: FloatArray, right: FloatArray) -> FloatArray:
@@ -73,6 +80,9 @@ def _max_matmul(left: FloatArray, right: FloatArray) -> FloatArray:
     return best
 
 
-PLAIN = Arithmetic(0.0, _unchanged, _unchanged, np.multiply, _matmul)
-LOGS = Arithmetic(-np.inf, log, _proportions, np.add, _log_matmul)
-BEST = Arithmetic(-np.inf, log, _proportions, np.add, _max_matmul)
+_LOG_MATMUL = functools.partial(_with_vectors, _log_matmul)
+_MAX_MATMUL = functools.partial(_with_vectors, _max_matmul)
+
+PLAIN = Arithmetic(0.0, _unchanged, _unchanged, np.multiply, np.matmul, np.ndarray.dot)
+LOGS = Arithmetic(-np.inf, log, _proportions, np.add, _LOG_MATMUL, _LOG_MATMUL)
+BEST = Arithmetic(-np.inf, log, _proportions, np.add, _MAX_MATMUL, _MAX_MATMUL)

@@ -9,42 +9,17 @@ Every variable that is summed out must occur in at least two inputs.
 
 import itertools
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
 
 import numpy as np
 
 from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import Arithmetic
 from edge.inference.factors import MAX_BYTES, Factor, Scope, Variables
+from edge.inference.operations import Arrange, Operation, Shape, Slots, View, run
 from edge.inference.ordering import MAX_AXES, elimination_order
-
-Slots: TypeAlias = list[Any]
-"""A table per slot, in any shape that keeps the order of its entries, or None until it is computed."""
-
-
-@dataclass(frozen=True, slots=True)
-class View:
-    """How to read a slot with its axes in another order and grouping."""
-
-    slot: int
-    stored: tuple[int, ...]
-    axes: tuple[int, ...] | None
-    shape: tuple[int, ...]
-
-    @property
-    def copies(self) -> bool:
-        """A matrix can be read transposed where it lies, but no other rearrangement can."""
-        breaks = sum(b != a + 1 for a, b in itertools.pairwise(self.axes or ()))
-        return breaks > (len(self.shape) == 2)
-
-    def of(self, slots: Slots) -> FloatArray:
-        table: FloatArray = slots[self.slot]
-        if self.axes:
-            table = table.reshape(self.stored).transpose(self.axes)
-        return table.reshape(self.shape)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,47 +31,65 @@ class Join:
     multiply_adds: int
 
 
-def run(joins: Iterable[Join], slots: Slots, arithmetic: Arithmetic) -> None:
-    for join in joins:
-        if slots[join.slot] is None:
-            combine = arithmetic.matmul if join.summed else arithmetic.multiply
-            slots[join.slot] = combine(join.left.of(slots), join.right.of(slots))
-
-
 class Contraction:
-    def __init__(self, inputs: Sequence[Scope], output: Scope, variables: Variables) -> None:
+    def __init__(
+        self, inputs: Sequence[Scope], output: Scope, variables: Variables, first_slot: int = 0
+    ) -> None:
         self._variables = variables
-        self._inputs = len(inputs)
-        self._scopes = list(inputs)
+        self._scopes = dict(enumerate(inputs, first_slot))
+        self._input_slots = range(first_slot, first_slot + len(inputs))
         self._joins: dict[int, Join] = {}
+        self._upstream: dict[int, int] = {}
+        """For the slot of a gradient, that of the gradient which it is made from."""
+        self._operations: dict[tuple[int, Arithmetic], Operation] = {}
+        self.shapes: dict[int, Shape] = {}
+        """Of the table in each slot. Inputs may have any, unless the caller enters theirs before running."""
         self.entries = 0
         root = self._plan(output)
-        self.forward = tuple(self._joins.values())
-        self.result = self._view(root, output, (-1,))
-        self.seed = len(self._scopes)
+        self.joins = tuple(self._joins.values())
+        self.result = self._view(root, output, (variables.size(output),))
+        views = {view.slot: view for join in self.joins for view in (join.left, join.right)}
+        self.inputs = [views.get(slot, self.result) for slot in self._input_slots]
+        """How each input is read."""
+        self.seed = self._add(output)
         """The slot for the weights of the result's entries, from which gradients start."""
-        self._scopes.append(output)
-        self._unfilled: Slots = [None] * (3 * len(self.forward) + 1)
 
     def slots(self, inputs: Slots) -> Slots:
-        return inputs + self._unfilled
+        return inputs + [None] * (3 * len(self.joins) + 1)
 
-    def gradient(self, number: int) -> View:
-        """Where the gradient for an input will be, flat and in that input's order."""
-        return self._gradients[number]
+    def run(self, slots: Slots, arithmetic: Arithmetic) -> FloatArray:
+        """The result, flat."""
+        run(self.operations(arithmetic), slots)
+        arrange = self.result.arrange(None)
+        assert arrange
+        return arrange(slots[self.result.slot])
 
-    def joins_for(self, views: Iterable[View]) -> tuple[Join, ...]:
+    def operations(self, arithmetic: Arithmetic, gradient: int | None = None) -> list[Operation]:
+        """Those for the result, or else all that the gradient for one input takes."""
+        if gradient is None:
+            return [self._operation(join.slot, arithmetic) for join in self.joins]
         needed: set[int] = set()
-        waiting = [view.slot for view in views]
+        waiting = [self._gradients[gradient][0]]
         while waiting:
             if (slot := waiting.pop()) in self._joins and slot not in needed:
                 needed.add(slot)
                 waiting += [self._joins[slot].left.slot, self._joins[slot].right.slot]
-        return tuple(self._joins[slot] for slot in sorted(needed))
+        return [self._operation(slot, arithmetic) for slot in sorted(needed)]
+
+    def gradient(self, number: int, slots: Slots, arithmetic: Arithmetic) -> FloatArray:
+        """For one input, flat and in its order. The slots must hold a run and the seed."""
+        slot, arrange = self._gradients[number]
+        missing, upstream = [], slot
+        while slots[upstream] is None:
+            missing.append(self._operation(upstream, arithmetic))
+            upstream = self._upstream[upstream]
+        run(reversed(missing), slots)
+        gradient: FloatArray = arrange(slots[slot]) if arrange else slots[slot]
+        return gradient
 
     def trace_back(self, slots: Slots, states: dict[int, int]) -> None:
         """After a run for the maximum, extend the output's `states` by those of all the other variables."""
-        for join in reversed(self.forward):
+        for join in reversed(self.joins):
             if join.summed:
                 left, right = (
                     self._given(view, join.summed, slots, states) for view in (join.left, join.right)
@@ -111,20 +104,38 @@ class Contraction:
         index = tuple(slice(None) if variable in free else states[variable] for variable in scope)
         return table[index].transpose([order.index(variable) for variable in free])
 
+    def _operation(self, slot: int, arithmetic: Arithmetic) -> Operation:
+        if (operation := self._operations.get((slot, arithmetic))) is None:
+            join = self._joins[slot]
+            product = arithmetic.matmul if len(join.left.shape) == 3 else arithmetic.dot
+            left, right = (view.arrange(self.shapes.get(view.slot)) for view in (join.left, join.right))
+            function = product if join.summed else arithmetic.multiply
+            operation = function, join.left.slot, left, join.right.slot, right, slot
+            self._operations[slot, arithmetic] = operation
+        return operation
+
     @cached_property
-    def _gradients(self) -> list[View]:
+    def _gradients(self) -> list[tuple[int, Arrange]]:
         slot_of = {self.result.slot: self.seed}
-        for join in reversed(self.forward):
+        for join in reversed(self.joins):
             for own, other in ((join.left.slot, join.right.slot), (join.right.slot, join.left.slot)):
                 slot_of[own] = self._join(slot_of[join.slot], other, self._scopes[own])
-        return [self._view(slot_of[slot], self._scopes[slot], (-1,)) for slot in range(self._inputs)]
+                self._upstream[slot_of[own]] = slot_of[join.slot]
+        scopes = {slot_of[slot]: self._scopes[slot] for slot in self._input_slots}
+        views = [self._view(slot, scope, (self._variables.size(scope),)) for slot, scope in scopes.items()]
+        return [(view.slot, view.arrange(self.shapes.get(view.slot))) for view in views]
+
+    def _add(self, scope: Scope) -> int:
+        slot = self._input_slots.start + len(self._scopes)
+        self._scopes[slot] = scope
+        return slot
 
     def _plan(self, output: Scope) -> int:
         holders: dict[int, set[int]] = {}
-        for slot, scope in enumerate(self._scopes):
+        for slot, scope in self._scopes.items():
             for variable in scope:
                 holders.setdefault(variable, set()).add(slot)
-        unjoined = set(range(self._inputs))
+        unjoined = set(self._input_slots)
 
         def join_all(bucket: Collection[int]) -> int:
             left, *others = sorted(bucket, key=lambda slot: (self._variables.size(self._scopes[slot]), slot))
@@ -136,7 +147,7 @@ class Contraction:
                 self.entries += self._variables.size(kept)
                 # Gradients need twice the room of the results, at 8 bytes an entry.
                 if 24 * self.entries > MAX_BYTES or len(scope) > MAX_AXES:
-                    self._variables.refuse(max([scope, *self._scopes], key=self._variables.size))
+                    self._variables.refuse(max([scope, *self._scopes.values()], key=self._variables.size))
                 left = self._join(left, right, kept)
                 for variable in kept:
                     holders[variable].add(left)
@@ -144,7 +155,7 @@ class Contraction:
                 unjoined.add(left)
             return left
 
-        for variable in elimination_order(self._scopes, output, self._variables):
+        for variable in elimination_order(list(self._scopes.values()), output, self._variables):
             if holders[variable]:
                 join_all(holders[variable])
         return join_all(unjoined)
@@ -155,26 +166,36 @@ class Contraction:
             left, right = right, left  # The larger table sets the order, as it costs more to rearrange.
         ours, theirs = self._scopes[left], self._scopes[right]
         summed = tuple(variable for variable in ours if variable not in kept)
+        is_by_vector = summed and left in self._input_slots and set(theirs) <= set(ours)
+        if is_by_vector and size(ours) > size(theirs) * size(summed):
+            # A product with a vector is fastest with the matrix's longer side contiguous.
+            left, right, ours, theirs = right, left, theirs, ours
         if summed:
             stack = tuple(variable for variable in ours if variable in theirs and variable in kept)
             rows = tuple(variable for variable in ours if variable not in theirs)
             columns = tuple(variable for variable in theirs if variable not in ours)
             scope, depth = stack + rows + columns, (size(stack),) if stack else ()
-            first = self._view(left, stack + rows + summed, (*depth, size(rows), size(summed)))
-            second = self._view(right, stack + summed + columns, (*depth, size(summed), size(columns)))
+            # A vector needs no second axis, unless the result would then have none.
+            height = (size(rows),) if stack or rows or not columns else ()
+            width = (size(columns),) if stack or columns else ()
+            first = self._view(left, stack + rows + summed, (*depth, *height, size(summed)))
+            second = self._view(right, stack + summed + columns, (*depth, size(summed), *width))
+            shape = (*depth, *height, *width)
         else:
             scope = tuple(sorted(kept))
             # Neighbouring axes that broadcast alike become one, which numpy loops over much faster.
             runs = [tuple(run) for _, run in itertools.groupby(scope, lambda v: (v in ours, v in theirs))]
             first, second = (self._spread(slot, runs) for slot in (left, right))
-        slot = len(self._scopes)
-        self._scopes.append(scope)
+            shape = tuple(map(size, runs)) or (1,)
+        slot = self._add(scope)
+        self.shapes[slot] = shape
         self._joins[slot] = Join(first, second, slot, summed, size(scope + summed))
         return slot
 
     def _spread(self, slot: int, runs: Sequence[Scope]) -> View:
         own = self._scopes[slot]
-        shape = tuple(self._variables.size(run) if run[0] in own else 1 for run in runs)
+        held = itertools.dropwhile(lambda run: run[0] not in own, runs)
+        shape = tuple(self._variables.size(run) if run[0] in own else 1 for run in held)
         return self._view(slot, tuple(sorted(own)), shape or (1,))
 
     def _view(self, slot: int, order: Scope, shape: tuple[int, ...]) -> View:
@@ -188,18 +209,22 @@ def contract(
 ) -> FloatArray:
     """Plan and run once, on tables that are already in the arithmetic's form."""
     plan = Contraction([factor.scope for factor in factors], output, variables)
-    slots = plan.slots([factor.table for factor in factors])
-    run(plan.forward, slots, arithmetic)
-    return plan.result.of(slots).reshape(variables.shape(output))
+    return plan.run(plan.slots([factor.table for factor in factors]), arithmetic).reshape(
+        variables.shape(output)
+    )
 
 
 def estimated_ns(plan: Contraction) -> float:
     """Rough, but enough to choose between plans: a call to numpy costs as much as thousands of products."""
-    total = 0.5 * plan.entries
-    for join in plan.forward:
-        stacked = join.left.shape[0] if join.summed and len(join.left.shape) == 3 else 0
-        total += 1500 + 30 * stacked + 0.035 * join.multiply_adds
-        total += sum(
-            math.prod(view.shape) * (1.0 if view.copies else 0.1) for view in (join.left, join.right)
-        )
+    total = 0.3 * plan.entries
+    for join in plan.joins:
+        left, right = join.left.shape, join.right.shape
+        if join.summed:
+            total += 0.035 * join.multiply_adds + (1200 + 50 * left[0] if len(left) == 3 else 600)
+        else:
+            # To broadcast, numpy sets up an iterator, which then goes round its outer axes.
+            total += 550 if left == right else 1200 + 5 * math.prod(plan.shapes[join.slot][:-1])
+        for view in (join.left, join.right):
+            total += math.prod(view.shape) * (1.0 if view.copies else 0.1) + 500 * bool(view.axes)
+            total += 200 * (plan.shapes.get(view.slot, view.shape) != view.shape)
     return total

@@ -1,5 +1,6 @@
 """Findings as callers give them, checked against the network."""
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -25,8 +26,22 @@ def impossible(source: str, number: int, evidence: Evidence, nodes: Mapping[str,
 
 
 def check_names(slices: Iterable[Evidence], nodes: Mapping[str, Node], source: str) -> None:
-    for name in {name: None for evidence in slices for name in evidence}:
+    for name in dict.fromkeys(itertools.chain.from_iterable(slices)):
         find_node(name, nodes, source)
+
+
+def scaled_likelihood(node: Node, finding: Finding, source: str) -> tuple[Sequence[float], float]:
+    """As `likelihood`, with its least positive number."""
+    # What observations give needs no more than a look.
+    if isinstance(finding, list) and len(finding) == len(node.states):
+        try:
+            ranked = sorted(finding)
+            if ranked[0] > 0 and ranked[-1] == 1 and sum(finding) > 0:  # With a NaN, the sum is not.
+                return finding, ranked[0]
+        except (TypeError, ValueError):
+            pass
+    values = likelihood(node, finding, source)
+    return values, min(filter(None, values), default=1.0)
 
 
 def likelihood(node: Node, finding: Finding, source: str) -> list[float]:
@@ -56,11 +71,17 @@ def likelihood(node: Node, finding: Finding, source: str) -> list[float]:
 
 def likelihood_rows(node: Node, slices: Sequence[Evidence], source: str) -> FloatArray:
     """Slices by states, with ones where the node is not observed."""
-    rows = np.ones((len(slices), len(node.states)))
-    certain = dict(zip(node.states, np.eye(len(node.states)), strict=True))
+    name, count = node.name, len(node.states)
+    code_of = {state: code for code, state in enumerate(node.states, 1)}
+    codes, soft = [0] * len(slices), {}
     for number, evidence in enumerate(slices):
-        if node.name in evidence:
-            finding = evidence[node.name]
-            known = isinstance(finding, str) and finding in certain
-            rows[number] = certain[str(finding)] if known else likelihood(node, finding, source)
+        if name in evidence:
+            if isinstance(finding := evidence[name], str) and finding in code_of:
+                codes[number] = code_of[finding]
+            else:
+                soft[number] = scaled_likelihood(node, finding, source)[0]
+    column = np.array(codes)[:, None]
+    rows: FloatArray = ((column == 0) | (column == np.arange(1, count + 1))).astype(np.float64)
+    if soft:
+        rows[list(soft)] = list(soft.values())
     return rows

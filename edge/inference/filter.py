@@ -5,7 +5,7 @@ part. All planning happens when it is made. A step either succeeds in every part
 """
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -13,19 +13,14 @@ import numpy as np
 
 from edge.core.errors import InputError
 from edge.core.messages import Beliefs
-from edge.inference.dense import dense_step
 from edge.inference.evidence import ImpossibleEvidence
-from edge.inference.factors import TooLarge
-from edge.inference.part import Part, Posterior
-from edge.inference.prediction import Predictor
+from edge.inference.operations import Slots
 from edge.inference.stage import Stage
 from edge.inference.weights import NOTHING_CARRIED, Weights
 from edge.model.graph import decisions_as_inputs
 from edge.model.network import Evidence, Network
 
 __all__ = ["Cost", "Filter", "FilterState", "ImpossibleEvidence"]
-
-_STEPS_WORTH_A_MATRIX = 16
 
 
 class FilterState(msgspec.Struct, frozen=True):
@@ -54,51 +49,42 @@ class Filter:
     """
 
     def __init__(self, network: Network, evidence: Evidence | None = None, *, floor: bool = False) -> None:
-        self.network, self._floor = network, floor
+        self.network, self.slice = network, 0
         chance = decisions_as_inputs(network)
-        self._later = Stage(chance, first=False)
-        self._first = Stage(chance, first=True)
-        self._dense = dense_step(self._later)
-        self._places = self._dense.places if self._dense else {}
-        self._predictors: dict[Part, Predictor | None] = {}
-        self.slice = 0
+        self._later, self._first = Stage(chance, False, floor), Stage(chance, True)
+        self._posterior: Slots
         self._enter(0, [NOTHING_CARRIED] * len(self._first.parts), evidence or {})
 
     def step(self, evidence: Evidence) -> None:
         """Move on one slice. Raises `ImpossibleEvidence`, and keeps its belief, if the model rules it out."""
-        before = [weights.floored() for weights in self._after] if self._floor else self._after
-        self._enter(self.slice + 1, before, evidence)
+        self._posterior = self._later.advance(self.slice + 1, self._posterior, evidence)
+        self._stage = self._later
+        self.slice += 1
 
     def skip(self, slices: int) -> None:
         """Move on without evidence."""
         if slices < 0:
             raise InputError(f"{self.network.source}: the filter cannot go back {-slices} slices.")
         if slices:
-            pairs = zip(self._later.parts, self._after, strict=True)
-            self._enter(self.slice + slices, [self._predict(*pair, slices - 1) for pair in pairs], {})
+            self._enter(self.slice + slices, self._later.predict(self._posterior, slices - 1), {})
 
     def belief(self, node: str) -> dict[str, float]:
-        if (sums := self._sums) and (places := self._places.get(node)):
-            # For so few numbers, plain loops are faster than numpy or a comprehension.
-            total, belief = 0.0, {}
-            for _, place in places:
-                total += sums[place]
-            for state, place in places:
-                belief[state] = sums[place] / total
-            return belief
-        return (self._later if self.slice else self._first).belief(node, self._posteriors or self._work_out())
+        return self._stage.belief(node, self._posterior)
 
     def beliefs(self, nodes: Iterable[str] | None = None) -> Beliefs:
-        return {node: self.belief(node) for node in (self.network.nodes if nodes is None else nodes)}
+        beliefs = {}
+        for node in self.network.nodes if nodes is None else nodes:
+            beliefs[node] = self._stage.belief(node, self._posterior)
+        return beliefs
 
     def fork(self) -> "Filter":
         """An independent filter at the same slice, which shares this one's plans."""
         return copy.copy(self)
 
     def save(self) -> FilterState:
-        stage = self._later if self.slice else self._first
-        findings = stage.findings(self._posteriors or self._work_out())
-        return FilterState(self.slice, self._before, findings)
+        return FilterState(
+            self.slice, self._stage.before(self._posterior), self._stage.findings(self._posterior)
+        )
 
     def restore(self, state: FilterState) -> None:
         sizes = [(part.joint_states if state.slice else 1,) for part in self._later.parts]
@@ -114,34 +100,13 @@ class Filter:
         return Cost(
             joint_states=sum(part.joint_states for part in parts if part.variables.before) or 1,
             bytes=sum(part.bytes for part in parts),
-            multiply_adds=sum(join.multiply_adds for part in parts for join in part.plan.forward),
+            multiply_adds=sum(join.multiply_adds for part in parts for join in part.plan.joins),
         )
 
-    def _enter(self, number: int, before: list[Weights], evidence: Evidence) -> None:
-        if number and self._dense and (result := self._dense.advance(before, evidence)):
-            self._after, self._sums = result
-            self._evidence = {**evidence}
-            self._posteriors: list[Posterior] | None = None
-        else:
-            self._posteriors = (self._later if number else self._first).advance(number, before, evidence)
-            self._after, self._sums = [posterior.weights for posterior in self._posteriors], []
-        self.slice, self._before = number, before
-
-    def _work_out(self) -> list[Posterior]:
-        """The dense step gives only the carried nodes. For any other, the slice is done again in full."""
-        self._posteriors = self._later.advance(self.slice, self._before, self._evidence)
-        return self._posteriors
-
-    def _predict(self, part: Part, weights: Weights, slices: int) -> Weights:
-        if slices > _STEPS_WORTH_A_MATRIX:
-            if part not in self._predictors:
-                try:
-                    self._predictors[part] = Predictor(part.variables)
-                except TooLarge:
-                    self._predictors[part] = None
-            if predictor := self._predictors[part]:
-                return predictor.predict(weights, slices)
-        return part.predict(weights, slices)
+    def _enter(self, number: int, before: Sequence[Weights], evidence: Evidence) -> None:
+        stage = self._later if number else self._first
+        self._posterior = stage.advance(number, before, evidence)
+        self.slice, self._stage = number, stage
 
 
 def _is_belief(weights: Weights) -> bool:

@@ -2,8 +2,7 @@
 
 Tables that lie close together are multiplied out in advance, for every way in which their nodes can be
 observed. Each such node gets a code, 0 for "not observed" or else its state from 1, and the codes pick the
-row. A likelihood is a weighted sum of the rows for its states. So one plan serves any evidence, and nothing
-is planned or cached later.
+row. A likelihood is a weighted sum of the rows for its states. So one plan serves any evidence.
 """
 
 import math
@@ -15,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge.core.arrays import FloatArray
-from edge.inference.arithmetic import PLAIN, SMALLEST_SAFE, Arithmetic
+from edge.inference.arithmetic import PLAIN, SMALLEST_SAFE
 from edge.inference.contraction import Contraction, contract, estimated_ns
 from edge.inference.factors import Factor, Scope, TooLarge, Variables
 from edge.inference.ordering import MAX_AXES, elimination_order
@@ -33,19 +32,15 @@ class Lookup:
     strides: Mapping[str, int]
     """How many rows apart the codes of each node lie, widest first."""
 
-    def select(self, row: int, likelihoods: Mapping[str, FloatArray], arithmetic: Arithmetic) -> FloatArray:
-        """`row` has code 0 for the nodes that have a likelihood."""
-        soft = [(likelihoods[name], stride) for name, stride in self.strides.items() if name in likelihoods]
-        if not soft:
-            return arithmetic.lift(self.table[row])
+    def by_states(self, names: Sequence[str], variables: Variables) -> FloatArray:
+        """A view that gives for a row, in which these nodes have code 0, the rows for all their states."""
         row_bytes = self.table.strides[0]
-        shape = [len(weights) for weights, _ in soft] + [self.table.shape[1]]
-        strides = [stride * row_bytes for _, stride in soft]
-        offset = row * row_bytes + sum(strides)
-        table = arithmetic.lift(np.ndarray(shape, np.float64, self.table, offset, [*strides, 8]))
-        for weights, _ in soft:
-            table = arithmetic.matmul(arithmetic.lift(weights[None]), table.reshape(len(weights), -1))
-        return table
+        sizes = [len(variables.nodes[name].states) for name in names]
+        steps = [self.strides[name] for name in names]
+        rows = len(self.table) - sum(size * step for size, step in zip(sizes, steps, strict=True))
+        strides = [row_bytes, *(step * row_bytes for step in steps), 8]
+        shape = [rows, *sizes, self.table.shape[1]]
+        return np.ndarray(shape, np.float64, self.table, sum(steps) * row_bytes, strides)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +58,8 @@ def least_positive(values: FloatArray) -> float:
     return float(values.min(where=values > 0, initial=1.0))
 
 
-def plan_lookups(variables: Variables, first: bool, max_entries: int) -> tuple[list[Lookup], Contraction]:
-    """The contraction takes the belief from the slice before, then a row of each lookup."""
+def plan_lookups(variables: Variables, first: bool, max_entries: int) -> list[Lookup]:
+    """For a contraction of the belief from the slice before and a row of each."""
     single = []
     for name, family in zip(variables.nodes, variables.families(first), strict=True):
         single.append(_Group((family,), (), tuple(sorted(family.scope)), least_positive(family.table)))
@@ -78,30 +73,40 @@ def plan_lookups(variables: Variables, first: bool, max_entries: int) -> tuple[l
         inputs = [() if first else variables.carried_in, *(group.scope for group in groups)]
         return groups, Contraction(inputs, variables.carried_out, variables)
 
+    if not max_entries:
+        return [_multiply_out(group, variables) for group in single]
     options = [planned(single)]
     packings = {}
-    for may_grow in (False, True) if max_entries else ():
+    for may_grow in (False, True):
         fewer = _sum_out_early(single, variables, max_entries, may_grow)
         for lengths in _ROW_LENGTHS_TO_TRY:
             # Packing saves a call and no more, so it gets less room.
             packed = _pack(fewer, variables, max_entries // 4, *lengths)
-            packings[tuple(group.scope for group in packed)] = packed
+            widened = [_widened(group, variables, max_entries // 4) for group in packed]
+            whole = _merge(packed, _uses(packed), variables)
+            for groups in (packed, widened, [whole])[: 2 + (_entries(whole, variables) <= max_entries // 8)]:
+                packings[tuple(group.scope for group in groups)] = groups
     for packed in packings.values():
         with suppress(TooLarge):  # The first option fits.
             options.append(planned(_laid_out(*planned(packed))))
-    groups, contraction = min(options, key=lambda option: estimated_ns(option[1]))
-    return [_multiply_out(group, variables) for group in groups], contraction
+    groups, _ = min(options, key=lambda option: estimated_ns(option[1]))
+    return [_multiply_out(group, variables) for group in groups]
 
 
 def _laid_out(groups: list[_Group], plan: Contraction) -> list[_Group]:
     """Each with its axes in the order in which the plan reads them, so that no step has to rearrange it."""
-    views = {view.slot: view for join in plan.forward for view in (join.left, join.right)}
     return [
-        replace(group, scope=tuple(group.scope[axis] for axis in view.axes))
-        if (view := views[slot]).axes and view.copies
-        else group
-        for slot, group in enumerate(groups, 1)
+        replace(group, scope=tuple(group.scope[axis] for axis in view.axes)) if view.axes else group
+        for group, view in zip(groups, plan.inputs[1:], strict=True)
     ]
+
+
+def _widened(group: _Group, variables: Variables, max_entries: int) -> _Group:
+    """A sensor of some carried nodes as one of them all, so that its row needs no broadcasting."""
+    scope = variables.carried_out
+    ones = tuple(Factor((v,), np.ones(variables.sizes[v])) for v in scope if v not in group.scope)
+    wide = replace(group, factors=group.factors + ones, scope=scope)
+    return wide if set(group.scope) <= set(scope) and _entries(wide, variables) <= max_entries else group
 
 
 def _merge(members: Sequence[_Group], uses: Counter[int], variables: Variables) -> _Group:
@@ -135,18 +140,27 @@ def _sum_out_early(
         *variables.carried_out,
         *(code for group in groups for code in group.codes),
     }
+    by_place = dict(enumerate(groups))
+    holders: dict[int, set[int]] = {variable: set() for variable in uses}
+    for place, group in by_place.items():
+        for variable in group.scope:
+            holders[variable].add(place)
     for variable in elimination_order([group.codes + group.scope for group in groups], kept, variables):
-        if not (members := [group for group in groups if variable in group.scope]):
+        if not (places := sorted(holders[variable])):
             continue
+        members = [by_place[place] for place in places]
         merged = _merge(members, uses, variables)
         grows = variables.size(merged.scope) > max(variables.size(member.scope) for member in members)
         if _entries(merged, variables) <= max_entries and (may_grow or not grows):
-            groups = [
-                merged if group is members[0] else group for group in groups if group not in members[1:]
-            ]
+            for place in places:
+                for other in by_place.pop(place).scope:
+                    holders[other].discard(place)
+            by_place[places[0]] = merged
+            for other in merged.scope:
+                holders[other].add(places[0])
             uses.subtract(_uses(members))
             uses.update(merged.scope)
-    return groups
+    return [by_place[place] for place in sorted(by_place)]
 
 
 def _pack(

@@ -1,7 +1,9 @@
-"""The beliefs of all carried nodes from their joint weights, in a few matrix products."""
+"""The sums of a joint belief for each state of each carried node, in a few matrix products."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,37 +12,36 @@ from edge.core.arrays import FloatArray
 _MAX_BLOCK_STATES = 1024
 
 
-def state_selector(sizes: Sequence[int]) -> FloatArray:
-    """A matrix that sums a joint to each state of each node."""
-    states = np.indices(sizes).reshape(len(sizes), -1)
-    selector = np.vstack([np.eye(size)[:, own] for size, own in zip(sizes, states, strict=True)])
-    return np.ascontiguousarray(selector)
+class _Block(NamedTuple):
+    """Neighbouring nodes. The joint is summed to each block, and that to each of its states."""
+
+    earlier: FloatArray
+    later: FloatArray
+    selector: FloatArray
 
 
-class Marginals:
-    """Neighbouring nodes form blocks. The joint is summed to each block, and that to each of its states."""
+def marginals(sizes: Sequence[int]) -> Callable[[FloatArray], list[float]]:
+    if len(sizes) <= 1:
+        return np.ndarray.tolist
+    blocks, start = [], 0
+    while start < len(sizes):
+        end = start + 1
+        while end < len(sizes) and math.prod(sizes[start : end + 1]) <= _MAX_BLOCK_STATES:
+            end += 1
+        own = sizes[start:end]
+        states = np.indices(own).reshape(len(own), -1)
+        selector = np.vstack([np.eye(size)[:, state] for size, state in zip(own, states, strict=True)])
+        earlier, later = np.ones(math.prod(sizes[:start])), np.ones(math.prod(sizes[end:]))
+        blocks.append(_Block(earlier, later, np.ascontiguousarray(selector)))
+        start = end
+    return functools.partial(_sums, blocks)
 
-    def __init__(self, sizes: Sequence[int]) -> None:
-        self._blocks: list[tuple[FloatArray, FloatArray, FloatArray, FloatArray]] = []
-        start = 0
-        while start < len(sizes):
-            end = start + 1
-            while end < len(sizes) and math.prod(sizes[start : end + 1]) <= _MAX_BLOCK_STATES:
-                end += 1
-            earlier, later = np.ones(math.prod(sizes[:start])), np.ones(math.prod(sizes[end:]))
-            node = np.repeat(range(start, end), sizes[start:end])
-            same_node = np.equal.outer(node, node).astype(np.float64)
-            self._blocks.append((earlier, later, state_selector(sizes[start:end]), same_node))
-            start = end
 
-    def of(self, joint: FloatArray) -> list[float]:
-        """The probability of every state of every node, in order."""
-        probabilities: list[float] = []
-        for earlier, later, selector, same_node in self._blocks:
-            block = earlier.dot(joint.reshape(len(earlier), -1)) if len(earlier) > 1 else joint
-            if len(later) > 1:
-                block = block.reshape(-1, len(later)).dot(later)
-            sums = selector.dot(block)
-            # Each node is divided by its own total, so that rounding never gives more than 1.
-            probabilities += (sums / same_node.dot(sums)).tolist()
-        return probabilities
+def _sums(blocks: Sequence[_Block], joint: FloatArray) -> list[float]:
+    sums: list[float] = []
+    for earlier, later, selector in blocks:
+        block = earlier.dot(joint.reshape(len(earlier), -1)) if len(earlier) > 1 else joint
+        if len(later) > 1:
+            block = block.reshape(-1, len(later)).dot(later)
+        sums += selector.dot(block).tolist()
+    return sums

@@ -1,158 +1,178 @@
-"""The plan for one independent part of a network, and the arithmetic of one slice of it."""
+"""The plan for one independent part of a network, and the arithmetic of one slice of it.
 
-import itertools
+All that a slice is given and all that it yields lie in one list of slots, which the parts share. A part's
+number is the slot of its weights after the slice.
+"""
+
+import functools
 import math
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from edge.core.arrays import FloatArray
-from edge.inference.arithmetic import LOGS, PLAIN, Arithmetic
-from edge.inference.contraction import Join, Slots, View, run
-from edge.inference.factors import Variables
+from edge.inference.arithmetic import LOGS, PLAIN, SMALLEST_SAFE
+from edge.inference.contraction import Contraction, contract
+from edge.inference.factors import Factor, TooLarge, Variables
 from edge.inference.lookups import least_positive, plan_lookups
-from edge.inference.marginals import Marginals
-from edge.inference.weights import Weights
+from edge.inference.marginals import marginals
+from edge.inference.operations import Slots, run
+from edge.inference.prediction import Predictor
+from edge.inference.program import Program
+from edge.inference.weights import RESCALE_BELOW, Weights
 
-
-@dataclass(slots=True)
-class PartEvidence:
-    """What a slice's evidence says about one part."""
-
-    rows: list[int]
-    """Per lookup."""
-    likelihoods: dict[str, FloatArray]
-    """Also holds certain findings on carried nodes, which have no code."""
-    shrink: float
-    """The slice multiplies no possible state by less."""
-
-
-@dataclass(slots=True)
-class Posterior:
-    """One part after a slice. Beliefs are worked out only when asked for, and then once."""
-
-    observed: PartEvidence
-    slots: Slots
-    weights: Weights
-    marginals: list[float] | None = None
+_MAX_PROGRAMS = 64
+_MAX_READOUT_ENTRIES = 2**14
 
 
 class Part:
-    def __init__(self, variables: Variables, first: bool, max_lookup_entries: int, first_lookup: int) -> None:
-        """`first_lookup` is where this part's lookups begin among those of the whole network."""
-        self.variables, self.first_lookup = variables, first_lookup
-        self.lookups, self.plan = plan_lookups(variables, first, max_lookup_entries)
-        self.shrink = math.prod(least_positive(lookup.table) for lookup in self.lookups)
+    def __init__(self, number: int, variables: Variables, first: bool, room: int, blank: Slots) -> None:
+        """Adds its own slots to `blank`. `room` is the most entries that a lookup may have."""
+
+        def slot(value: object = None) -> int:
+            blank.append(value)
+            return len(blank) - 1
+
+        self.number, self.variables, self._first = number, variables, first
+        self.lookups = plan_lookups(variables, first, room)
         self._shape = variables.shape(variables.carried_out)
         self.joint_states = math.prod(self._shape)
-        self.bytes = 24 * self.plan.entries + sum(lookup.table.nbytes for lookup in self.lookups)
-        self._tables = [lookup.table for lookup in self.lookups]
-        self._marginals = Marginals(self._shape)
-        self._axis = {name: axis for axis, name in enumerate(variables.before)}
-        ends = itertools.accumulate(self._shape, initial=0)
-        self._spans = dict(zip(self._axis, itertools.starmap(slice, itertools.pairwise(ends)), strict=True))
+        self._marginals = marginals(self._shape)
+
+        self.before_slot, self.sums_slot, self._program_slot = slot(), slot(), slot()
+        self.soft_slot = slot(0)
+        """A bit for each node that has a likelihood."""
+        self.shrink_slot = slot(math.prod(least_positive(lookup.table) for lookup in self.lookups))
+        """The slice multiplies no possible state by less."""
+        self.row_slots = [slot(0) for _ in self.lookups]
+        self.likelihood_slots = {name: slot() for name in variables.nodes}
+        self._carried_slot, self._ones = slot(), slot(np.ones(self.joint_states))
+        """The first holds the likelihoods on carried nodes, as one over their joint states."""
+
+        self._belief = len(blank)
+        scopes = [() if first else variables.carried_in, *(lookup.scope for lookup in self.lookups)]
+        self.plan = plan = Contraction(scopes, variables.carried_out, variables, self._belief)
+        blank += plan.slots([None] * len(scopes))
+        self.bytes = 24 * plan.entries + sum(lookup.table.nbytes for lookup in self.lookups)
+        plan.shapes[self._belief] = (1 if first else self.joint_states,)
+        plan.shapes[plan.seed] = (self.joint_states,)
+        plan.shapes |= {view.slot: view.shape for view in plan.inputs[1:] if not view.axes}
+        self._result, self._flatten = plan.result.slot, plan.result.arrange(plan.shapes.get(plan.result.slot))
+        self._readouts: dict[str, tuple[FloatArray, list[str]] | None] = {}
+        self._parents = {parent.name for node in variables.nodes.values() for parent in node.parents}
+        self._programs: dict[int, Program] = {}
         self._coded = {
-            name: (number, stride, len(variables.nodes[name].states))
-            for number, lookup in enumerate(self.lookups)
+            name: (index, stride, len(variables.nodes[name].states))
+            for index, lookup in enumerate(self.lookups)
             for name, stride in lookup.strides.items()
         }
 
-    def observed(self, rows: list[int]) -> PartEvidence:
-        """This part's share of the rows of all lookups."""
-        return PartEvidence(rows[self.first_lookup : self.first_lookup + len(self.lookups)], {}, self.shrink)
-
-    def advance(self, before: Weights, observed: PartEvidence) -> Posterior | None:
-        """None if the evidence is impossible."""
-        before = before.ready_for(observed.shrink)
-        arithmetic = PLAIN if before.least else LOGS
-        slots = self._inputs(before.values, observed, arithmetic)
-        run(self.plan.forward, slots, arithmetic)
-        values = self.plan.result.of(slots)
-        if observed.likelihoods:
-            values = self._weigh(values, observed, arithmetic)
-        if values[values.argmax()] == arithmetic.zero:
+    @functools.cached_property
+    def predictor(self) -> Predictor | None:
+        try:
+            return Predictor(self.variables)
+        except TooLarge:
             return None
-        return Posterior(observed, slots, Weights(values, before.least * observed.shrink, before.log_scale))
 
-    def predict(self, weights: Weights, slices: int) -> Weights:
-        """Step without evidence, but no further once the belief has stopped changing."""
-        nothing = PartEvidence([0] * len(self.lookups), {}, self.shrink)
-        for number in range(1, slices + 1):
-            posterior = self.advance(weights, nothing)
-            assert posterior, "a slice without evidence is always possible"
-            before, weights = weights, posterior.weights
-            if number % 64 == 0:
-                old, new = (logs - logs.max() for logs in (before.logs(), weights.logs()))
-                if np.allclose(old, new, rtol=0, atol=1e-13):
-                    break
-        return weights
+    def advance(self, before: Weights, slots: Slots, floor: bool) -> bool:
+        """False if the evidence is impossible."""
+        slots[self.before_slot], shrink = before, slots[self.shrink_slot]
+        if before.least <= RESCALE_BELOW or before.least * shrink <= SMALLEST_SAFE:
+            before = (before.floored() if floor else before).ready_for(shrink)
+        slots[self._belief] = before.values
+        slots[self._program_slot] = program = self._begin(slots, before.least)
+        run(program.forward, slots)
+        values = self._flatten(slots[self._result]) if self._flatten else slots[self._result]
+        if program.weighs_carried:
+            values = program.arithmetic.multiply(values, slots[self._carried_slot])
+        slots[self.number] = Weights(values, before.least * shrink, before.log_scale)
+        slots[self.sums_slot] = sums = self._marginals(values if before.least else LOGS.proportions(values))
+        return any(sums)
 
-    def backward(self, after: Weights, observed: PartEvidence) -> Weights:
+    def backward(self, after: Weights, slots: Slots) -> Weights:
         """From the likelihood of all that follows this slice, that of this slice too."""
-        after = after.ready_for(observed.shrink)
-        slots = self._inputs(None, observed, after.arithmetic)
-        slots[self.plan.seed] = self._weigh(after.values, observed, after.arithmetic)
-        gradient, joins = self._gradients[0]
-        run(joins, slots, after.arithmetic)
-        return Weights(gradient.of(slots), after.least * observed.shrink, after.log_scale)
+        after = after.ready_for(shrink := slots[self.shrink_slot])
+        slots[self.plan.seed] = after.values
+        program = self._begin(slots, after.least)
+        run(program.backward, slots)
+        return Weights(
+            self.plan.gradient(0, slots, program.arithmetic), after.least * shrink, after.log_scale
+        )
 
-    def belief(self, name: str, posterior: Posterior) -> list[float]:
-        weights, observed = posterior.weights, posterior.observed
-        if name in self._spans:
-            if posterior.marginals is None:
-                posterior.marginals = self._marginals.of(weights.arithmetic.proportions(weights.values))
-            return posterior.marginals[self._spans[name]]
-        number, stride, size = self._coded[name]
-        row = observed.rows[number]
-        if seen := row // stride % (size + 1):
+    def state(self, name: str, slots: Slots) -> int | None:
+        """The certain finding on a node that is not carried."""
+        index, stride, size = self._coded[name]
+        code: int = slots[self.row_slots[index]] // stride % (size + 1)
+        return code - 1 if code else None
+
+    def shares(self, name: str, slots: Slots) -> list[float]:
+        """The belief of a node that is not carried, up to a factor."""
+        index, stride, size = self._coded[name]
+        if seen := slots[self.row_slots[index]] // stride % (size + 1):
             return [float(code == seen) for code in range(1, size + 1)]
-        # Each state's share is the probability of all the evidence if that state were observed too.
-        rest = self._all_but(number, posterior)
-        if weights.least and not observed.likelihoods:
-            shares = self._tables[number][row + stride : row + stride * size + 1 : stride].dot(rest).tolist()
-        else:
-            arithmetic, select = weights.arithmetic, self.lookups[number].select
-            others = {other: values for other, values in observed.likelihoods.items() if other != name}
-            rows = [select(row + stride * code, others, arithmetic) for code in range(1, size + 1)]
-            sums = arithmetic.matmul(np.vstack(rows), rest[:, None])[:, 0]
-            if name in observed.likelihoods:
-                sums = arithmetic.multiply(sums, arithmetic.lift(observed.likelihoods[name]))
-            shares = arithmetic.proportions(sums).tolist()
-        total = sum(shares)
-        return [share / total for share in shares]
+        if name not in self._readouts:
+            self._readouts[name] = self._plan_readout(name)
+        own, weights = slots[self.likelihood_slots[name]], slots[self.number]
+        if (readout := self._readouts[name]) is not None and own is None and weights.least:
+            matrix, inputs = readout
+            for parent in inputs:
+                if (state := self.state(parent, slots)) is None:
+                    break
+                matrix = matrix[state]
+            else:
+                shares: list[float] = matrix.dot(weights.values).tolist()
+                return shares
+        return self._shares_by_gradient(name, index, slots)
 
-    def _all_but(self, lookup: int, posterior: Posterior) -> FloatArray:
-        """The product of everything in the slice except one lookup, over that lookup's variables."""
-        slots = posterior.slots
-        gradient, joins = self._gradients[lookup + 1]
-        if slots[self.plan.seed] is None:
-            arithmetic = posterior.weights.arithmetic
-            slots[self.plan.seed] = self._weigh(arithmetic.lift(self._ones), posterior.observed, arithmetic)
-        if slots[gradient.slot] is None:
-            run(joins, slots, posterior.weights.arithmetic)
-        return gradient.of(slots)
+    def _plan_readout(self, name: str) -> tuple[FloatArray, list[str]] | None:
+        """For a leaf: its table as a matrix by the joint states, for each state of its other parents.
 
-    def _inputs(self, belief: FloatArray | None, observed: PartEvidence, arithmetic: Arithmetic) -> Slots:
-        if arithmetic is PLAIN and not observed.likelihoods:
-            return self.plan.slots([belief, *map(np.ndarray.__getitem__, self._tables, observed.rows)])
-        pairs = zip(self.lookups, observed.rows, strict=True)
-        rows = [lookup.select(row, observed.likelihoods, arithmetic) for lookup, row in pairs]
-        return self.plan.slots([belief, *rows])
+        While those parents are certain and the leaf is unobserved, its belief is that times the weights.
+        """
+        variables, node = self.variables, self.variables.nodes[name]
+        inputs = [parent.name for parent in node.parents if parent.name not in variables.before]
+        scope = (*(variables.now[other] for other in (*inputs, name)), *variables.carried_out)
+        if (
+            self._first
+            or name in self._parents
+            or any(parent.previous for parent in node.parents)
+            or variables.size(scope) > _MAX_READOUT_ENTRIES
+        ):
+            return None
+        family = Factor(
+            tuple(variables.now[other] for other in (*(p.name for p in node.parents), name)), node.table
+        )
+        table = contract(
+            [family, Factor(variables.carried_out, np.ones(self._shape))], scope, variables, PLAIN
+        )
+        return np.ascontiguousarray(table).reshape(*table.shape[: len(inputs) + 1], -1), inputs
 
-    def _weigh(self, joint: FloatArray, observed: PartEvidence, arithmetic: Arithmetic) -> FloatArray:
-        """Apply the findings on carried nodes."""
-        for name, values in observed.likelihoods.items():
-            if name in self._axis:
-                by_state = joint.reshape(math.prod(self._shape[: self._axis[name]]), len(values), -1)
-                joint = arithmetic.multiply(by_state, arithmetic.lift(values[:, None])).ravel()
-        return joint
+    def _shares_by_gradient(self, name: str, index: int, slots: Slots) -> list[float]:
+        """Each state's share is the probability of all the evidence if that state were observed too."""
+        program: Program = slots[self._program_slot]
+        arithmetic, lift = program.arithmetic, program.arithmetic.lift
+        table, likelihoods = program.by_state.get(name) or program.plan_by_state(name, self.lookups[index])
+        rows = lift(table[slots[self.row_slots[index]]])
+        for slot in likelihoods:
+            rows = arithmetic.matmul(lift(slots[slot]), rows)
+        if slots[seed := self.plan.seed] is None:
+            slots[seed] = slots[self._carried_slot] if program.weighs_carried else lift(slots[self._ones])
+        sums = arithmetic.dot(rows, self.plan.gradient(index + 1, slots, arithmetic))
+        if (own := slots[self.likelihood_slots[name]]) is not None:
+            sums = arithmetic.multiply(sums, lift(own))
+        shares: list[float] = arithmetic.proportions(sums).tolist()
+        return shares
 
-    @cached_property
-    def _ones(self) -> FloatArray:
-        return np.ones(self.joint_states)
-
-    @cached_property
-    def _gradients(self) -> list[tuple[View, tuple[Join, ...]]]:
-        views = [self.plan.gradient(number) for number in range(len(self.lookups) + 1)]
-        return [(view, self.plan.joins_for([view])) for view in views]
+    def _begin(self, slots: Slots, plain: float) -> Program:
+        """Look up the rows."""
+        key = slots[self.soft_slot] if plain else ~slots[self.soft_slot]
+        if (program := self._programs.get(key)) is None:
+            if len(self._programs) == _MAX_PROGRAMS:
+                self._programs.clear()
+            soft = {name: slot for name, slot in self.likelihood_slots.items() if slots[slot] is not None}
+            lookups = zip(self.lookups, self.row_slots, strict=True)
+            self._programs[key] = program = Program(
+                self.variables, self.plan, lookups, soft, self._carried_slot, PLAIN if plain else LOGS
+            )
+        for table, row, slot in program.rows:
+            slots[slot] = table[slots[row]] if plain else LOGS.lift(table[slots[row]])
+        return program

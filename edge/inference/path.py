@@ -7,9 +7,10 @@ import numpy as np
 
 from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import BEST, log
-from edge.inference.contraction import Contraction, Slots, run
+from edge.inference.contraction import Contraction
 from edge.inference.evidence import check_names, impossible, likelihood_rows
 from edge.inference.factors import Variables, check_history_fits
+from edge.inference.operations import Slots
 from edge.model.graph import decisions_as_inputs, independent_parts
 from edge.model.network import Evidence, Network, Node
 
@@ -40,16 +41,14 @@ def _fill_in(
     likelihoods = [log(likelihood_rows(node, slices, source)) for node in nodes.values()]
     plans = [_plan(variables, first) for first in (True, False)[: len(slices)]]
 
-    def maximise(number: int, before: FloatArray) -> tuple[Contraction, Slots]:
+    def maximise(number: int, before: FloatArray) -> tuple[Contraction, Slots, FloatArray]:
         plan, tables = plans[min(number, 1)]
         slots = plan.slots([before, *tables, *(rows[number] for rows in likelihoods)])
-        run(plan.forward, slots, BEST)
-        return plan, slots
+        return plan, slots, plan.run(slots, BEST)
 
     history, log_probability = [np.zeros(1)], 0.0
     for number, evidence in enumerate(slices):
-        plan, slots = maximise(number, history[-1])
-        scores = plan.result.of(slots)
+        _, _, scores = maximise(number, history[-1])
         if (best := float(scores.max())) == -np.inf:
             raise impossible(source, number, evidence, nodes)
         history.append(scores - best)
@@ -60,7 +59,7 @@ def _fill_in(
     ]
     for number in reversed(range(len(slices))):
         # Working a slice out again takes far less memory than keeping all its tables.
-        plan, slots = maximise(number, history.pop())
+        plan, slots, _ = maximise(number, history.pop())
         states = dict(zip(variables.carried_out, ending, strict=True))
         plan.trace_back(slots, states)
         path[number] |= {name: nodes[name].states[states[now]] for name, now in variables.now.items()}

@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import LOGS, log
-from edge.inference.contraction import Contraction, contract, run
+from edge.inference.contraction import Contraction, contract
 from edge.inference.factors import Factor, Variables
 from edge.inference.weights import Weights
 from edge.model.graph import independent_parts, with_ancestors
@@ -43,8 +43,7 @@ class Predictor:
         powers = self._powers.pop(slices, None) or [_power(matrix, slices) for matrix in self._matrices]
         self._powers = dict([*self._powers.items(), (slices, powers)][-_HORIZONS_KEPT:])
         slots = self._plan.slots([weights.logs(), *powers])
-        run(self._plan.forward, slots, LOGS)
-        return Weights(self._plan.result.of(slots), 0.0, weights.log_scale)
+        return Weights(self._plan.run(slots, LOGS), 0.0, weights.log_scale)
 
 
 def _power(matrix: FloatArray, exponent: int) -> FloatArray:

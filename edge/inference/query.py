@@ -9,10 +9,8 @@ from edge.core.messages import Beliefs
 from edge.inference.arithmetic import LOGS, log
 from edge.inference.contraction import contract
 from edge.inference.factors import Factor, TooLarge, Variables
-from edge.inference.part import Posterior
 from edge.inference.path import most_likely_path
-from edge.inference.stage import Stage
-from edge.inference.weights import NOTHING_CARRIED
+from edge.inference.smoothing import expected_counts, smooth
 from edge.model.findings import find_node
 from edge.model.graph import decisions_as_inputs, with_ancestors
 from edge.model.network import Evidence, Network
@@ -30,7 +28,7 @@ def beliefs(network: Network, findings: Evidence, nodes: Sequence[str] = ()) -> 
     nodes = nodes or list(network.nodes)
     bearing = _bearing_on(network, [*nodes, *findings])
     try:
-        stage, posteriors = _propagate(bearing, findings)
+        rows = smooth(bearing, [findings])
     except TooLarge:
         if len(nodes) == 1:
             raise
@@ -39,13 +37,14 @@ def beliefs(network: Network, findings: Evidence, nodes: Sequence[str] = ()) -> 
         half = len(ranked) // 2
         found = {**beliefs(bearing, findings, ranked[:half]), **beliefs(bearing, findings, ranked[half:])}
         return {name: found[name] for name in nodes}
-    return {name: stage.belief(name, posteriors) for name in nodes}
+    return {
+        name: dict(zip(bearing.nodes[name].states, rows[name][0].tolist(), strict=True)) for name in nodes
+    }
 
 
 def most_probable_explanation(network: Network, findings: Evidence) -> Explanation:
     network = _slice_zero(network)
-    _, posteriors = _propagate(network, findings)
-    log_evidence = sum(posterior.weights.log_total() for posterior in posteriors)
+    log_evidence = expected_counts(network, [[findings]], ()).log_likelihood
     path = most_likely_path(network, [findings])
     return Explanation(path.states[0], min(math.exp(path.log_probability - log_evidence), 1.0))
 
@@ -64,11 +63,6 @@ def _bearing_on(network: Network, names: Sequence[str]) -> Network:
     for name in names:
         find_node(name, nodes, network.source)
     return Network(with_ancestors(nodes, names), source=network.source)
-
-
-def _propagate(network: Network, findings: Evidence) -> tuple[Stage, list[Posterior]]:
-    stage = Stage(network, first=True)
-    return stage, stage.advance(0, [NOTHING_CARRIED] * len(stage.parts), findings)
 
 
 def _slice_zero(network: Network) -> Network:

@@ -1,84 +1,134 @@
-"""The plan for one kind of slice, slice 0 or any later one, over all the parts of a network."""
+"""The exact plan for one kind of slice, slice 0 or any later one, over all the parts of a network."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from edge.inference.evidence import impossible, likelihood
+from edge.inference.evidence import impossible, scaled_likelihood
 from edge.inference.factors import MAX_BYTES, Variables
-from edge.inference.part import Part, PartEvidence, Posterior
+from edge.inference.operations import Slots
+from edge.inference.part import Part
 from edge.inference.weights import Weights
 from edge.model.findings import find_node
 from edge.model.graph import independent_parts
-from edge.model.network import Evidence, Network
+from edge.model.network import Evidence, Network, Node
 
+_STEPS_WORTH_A_MATRIX = 16
+_FLOAT = np.dtype(np.float64)
 _MAX_LOOKUP_ENTRIES = 2**17
 _LOOKUP_ENTRIES_IN_ALL = 2**23
 
 
+class _NodeSlots(NamedTuple):
+    """Where the findings on one node go."""
+
+    node: Node
+    part: Part
+    slot: int
+    bit: int
+
+
 class Stage:
-    def __init__(self, network: Network, first: bool) -> None:
-        self.nodes, self.source = network.nodes, network.source
+    def __init__(self, network: Network, first: bool, floor: bool = False) -> None:
+        self.nodes, self.source, self._floor = network.nodes, network.source, floor
         # Slice 0 is computed once, so there is nothing to gain from preparing it.
         room = 0 if first else min(_MAX_LOOKUP_ENTRIES, _LOOKUP_ENTRIES_IN_ALL // len(self.nodes))
+        groups = independent_parts(self.nodes)
         self.parts: list[Part] = []
-        self.no_rows: list[int] = []
-        """The row of each lookup when nothing is observed."""
-        self.codes: dict[str, Mapping[object, tuple[int, int]]] = {}
-        """For each state of a node: its lookup, and how many rows on that state leads."""
-        self._part_of: dict[str, int] = {}
+        self._blank: Slots = [None] * len(groups)
+        self._by_node: dict[str, _NodeSlots] = {}
+        self._codes: dict[tuple[str, object], tuple[int, int]] = {}
+        """For a node and its state: the slot of a lookup's row number, and what to add to it."""
+        self._places: dict[str, tuple[int, slice, list[tuple[str, int]]]] = {}
+        """For a carried node: the slot of its part's sums, and where its own lie among them."""
         spare_bytes = MAX_BYTES
-        for number, nodes in enumerate(independent_parts(self.nodes)):
-            self.parts.append(part := Part(Variables(nodes, self.source), first, room, len(self.no_rows)))
-            if (spare_bytes := spare_bytes - part.bytes) < 0:
+        for number, nodes in enumerate(groups):
+            self._add(Part(number, Variables(nodes, self.source), first, room, self._blank))
+            if (spare_bytes := spare_bytes - self.parts[-1].bytes) < 0:
                 largest = max(self.parts, key=lambda part: part.bytes).variables
                 largest.refuse(largest.carried_out or largest.now.values())
-            self._part_of |= dict.fromkeys(nodes, number)
-            self.no_rows += [0] * len(part.lookups)
-            for index, lookup in enumerate(part.lookups, part.first_lookup):
-                for name, stride in lookup.strides.items():
-                    codes = enumerate(nodes[name].states, 1)
-                    self.codes[name] = {state: (index, code * stride) for code, state in codes}
 
-    def observe(self, evidence: Evidence) -> list[PartEvidence]:
-        codes, rows, uncoded = self.codes, self.no_rows.copy(), []
-        for name, finding in evidence.items():
-            try:
-                lookup, offset = codes[name][finding]
-                rows[lookup] += offset
-            except (KeyError, TypeError):
-                uncoded.append(name)
-        by_part = [part.observed(rows) for part in self.parts]
-        for name in uncoded:
-            values = likelihood(find_node(name, self.nodes, self.source), evidence[name], self.source)
-            observed = by_part[self._part_of[name]]
-            observed.likelihoods[name] = np.array(values)
-            observed.shrink *= min(filter(None, values), default=1.0)
-        return by_part
+    def _add(self, part: Part) -> None:
+        self.parts.append(part)
+        for position, (name, slot) in enumerate(part.likelihood_slots.items()):
+            self._by_node[name] = _NodeSlots(self.nodes[name], part, slot, 1 << position)
+        for lookup, slot in zip(part.lookups, part.row_slots, strict=True):
+            for name, stride in lookup.strides.items():
+                states = enumerate(self.nodes[name].states, 1)
+                self._codes |= {(name, state): (slot, code * stride) for code, state in states}
+        counter = itertools.count()
+        for name in part.variables.before:
+            places = [(state, next(counter)) for state in self.nodes[name].states]
+            self._places[name] = part.sums_slot, slice(places[0][1], places[-1][1] + 1), places
 
-    def advance(self, slice_number: int, before: Sequence[Weights], evidence: Evidence) -> list[Posterior]:
-        posteriors = []
-        for number, observed in enumerate(self.observe(evidence)):
-            posterior = self.parts[number].advance(before[number], observed)
-            if posterior is None:
-                raise impossible(self.source, slice_number, evidence, self.parts[number].variables.nodes)
-            posteriors.append(posterior)
-        return posteriors
+    def observe(self, evidence: Evidence) -> Slots:
+        slots, codes = self._blank.copy(), self._codes
+        for item in evidence.items():
+            if isinstance(item[1], str) and (code := codes.get(item)):
+                slots[code[0]] += code[1]
+                continue
+            name, finding = item
+            node, part, slot, bit = self._by_node.get(name) or self._node_slots(name)
+            values, least = scaled_likelihood(node, finding, self.source)
+            slots[slot] = np.array(values, _FLOAT)
+            slots[part.soft_slot] |= bit
+            slots[part.shrink_slot] *= least
+        return slots
 
-    def findings(self, posteriors: Sequence[Posterior]) -> dict[str, str | list[float]]:
-        """The evidence that led to `posteriors`."""
+    def advance(self, number: int, before: Sequence[Weights], evidence: Evidence) -> Slots:
+        """The slots begin with the weights of each part, so they can be the next slice's `before`."""
+        slots = self.observe(evidence)
+        for part in self.parts:
+            if not part.advance(before[part.number], slots, self._floor):
+                raise impossible(self.source, number, evidence, part.variables.nodes)
+        return slots
+
+    def predict(self, before: Sequence[Weights], slices: int) -> list[Weights]:
+        """The weights after that many slices without evidence."""
+        return [self._predict(part, before[part.number], slices) for part in self.parts]
+
+    def _predict(self, part: Part, weights: Weights, slices: int) -> Weights:
+        if slices > _STEPS_WORTH_A_MATRIX and part.predictor:
+            return part.predictor.predict(weights, slices)
+        for number in range(1, slices + 1):
+            part.advance(weights, slots := self._blank.copy(), floor=False)
+            before, weights = weights, slots[part.number]
+            if number % 64 == 0:  # Stop once the belief no longer changes.
+                old, new = (logs - logs.max() for logs in (before.logs(), weights.logs()))
+                if np.allclose(old, new, rtol=0, atol=1e-13):
+                    break
+        return weights
+
+    def belief(self, name: str, slots: Slots) -> dict[str, float]:
+        # For so few numbers, plain loops are faster than numpy or a comprehension.
+        belief = {}
+        if carried := self._places.get(name):
+            slot, span, places = carried
+            sums = slots[slot]
+            total = sum(sums[span])
+            for state, place in places:
+                belief[state] = sums[place] / total
+        else:
+            node, part, _, _ = self._node_slots(name)
+            shares = part.shares(name, slots)
+            total = sum(shares)
+            for place, state in enumerate(node.states):
+                belief[state] = shares[place] / total
+        return belief
+
+    def before(self, slots: Slots) -> list[Weights]:
+        return [slots[part.before_slot] for part in self.parts]
+
+    def findings(self, slots: Slots) -> dict[str, str | list[float]]:
         found: dict[str, str | list[float]] = {}
-        for part, posterior in zip(self.parts, posteriors, strict=True):
-            found |= {name: values.tolist() for name, values in posterior.observed.likelihoods.items()}
-            for lookup, row in zip(part.lookups, posterior.observed.rows, strict=True):
-                for name, stride in lookup.strides.items():
-                    code, row = divmod(row, stride)
-                    if code:
-                        found[name] = self.nodes[name].states[code - 1]
+        for name, (node, part, slot, _) in self._by_node.items():
+            if slots[slot] is not None:
+                found[name] = slots[slot].tolist()
+            elif name not in self._places and (state := part.state(name, slots)) is not None:
+                found[name] = node.states[state]
         return found
 
-    def belief(self, name: str, posteriors: Sequence[Posterior]) -> dict[str, float]:
-        states = (self.nodes.get(name) or find_node(name, self.nodes, self.source)).states
-        number = self._part_of[name]
-        probabilities = self.parts[number].belief(name, posteriors[number])
-        return {state: probabilities[index] for index, state in enumerate(states)}
+    def _node_slots(self, name: str) -> _NodeSlots:
+        return self._by_node.get(name) or self._by_node[find_node(name, self.nodes, self.source).name]

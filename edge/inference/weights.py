@@ -13,6 +13,7 @@ from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import LOGS, PLAIN, SMALLEST_SAFE, Arithmetic, log
 
 FLOOR = 1e-100
+RESCALE_BELOW = FLOOR**2
 
 
 class Weights(msgspec.Struct, frozen=True, gc=False):
@@ -30,14 +31,14 @@ class Weights(msgspec.Struct, frozen=True, gc=False):
     def logs(self) -> FloatArray:
         return log(self.values) if self.least else self.values
 
-    def log_total(self) -> float:
-        return float(np.logaddexp.reduce(self.logs())) + self.log_scale
-
     def floored(self) -> "Weights":
         """In plain numbers, with possible states that have sunk below `FLOOR` of the peak raised to it."""
-        if self.least > FLOOR**2:
+        if self.least > RESCALE_BELOW:
             return self
-        peak = float(self.values[self.values.argmax()])
+        # Often only the bound has sunk.
+        if self.least and (least := self.values.item(self.values.argmin())) > FLOOR:
+            return Weights(self.values, least)
+        peak = self.values.item(self.values.argmax())
         values = self.values / peak if self.least else np.exp(self.values - peak)
         np.maximum(values, FLOOR, out=values, where=self.values > self.arithmetic.zero)
         return Weights(values, FLOOR)

@@ -245,7 +245,6 @@ def test_a_likelihood_counts_only_by_its_ratios(finding):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_certain_findings_act_as_their_likelihoods_do(seed):
-    """Small networks take a short cut for the former."""
     rng = np.random.default_rng(seed)
     network = random_network(rng, 2 + seed % 6)
     certain = Filter(network)
