@@ -148,6 +148,15 @@ class Run:
         """A feature or, if none has this name, the channel's summary."""
         return self.features[name] if name in self.features else self.summary(name, summary)
 
+    def cases(self, feature: str) -> Sequence[str | None]:
+        """The state that a feature names in each slice. One that does not exist names none."""
+        if feature not in self.features:
+            return [None] * len(self)
+        states = self.declared[feature].states
+        return [
+            None if math.isnan(value) else states[int(value)] for value in self.features[feature].tolist()
+        ]
+
     def report(self, index: int, alarm: str, reason: str, channels: Iterable[str] = ()) -> None:
         self.conditions.setdefault(index, {}).setdefault(alarm, []).append(reason)
         self.blamed.setdefault(index, set()).update(channels)

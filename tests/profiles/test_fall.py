@@ -79,7 +79,7 @@ def test_a_restart_after_a_day_keeps_the_fall_until_the_wearer_is_up(channels):
 def test_a_restart_with_other_settings_keeps_the_fall_until_the_wearer_walks(channels):
     rows, before = simulated(channels, walk=20, fall=60, walk_=40), new_monitor()
     watch(between(rows, 0, 40), monitor=before)
-    after = Monitor("wearer", load_profile("fall", {"signals": {"feet": {"timeout_s": 6}}}))
+    after = Monitor("wearer", load_profile("fall", {"observations": {"Interval": {"when": "feet.total"}}}))
     assert not after.restore(before.save())
     assert story(watch(between(rows, 40, 80), monitor=after)) == []
     assert story(watch(between(rows, 80, 120), monitor=after)) == ["fall cleared"]

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 import msgspec
 
+from edge.core.arrays import FloatArray
 from edge.signals.base import Measured, SliceSignal
-from edge.signals.run import Feature, Window
+from edge.signals.run import Feature, Run, Window
 
 _MOST_VOLTS = 15.0
 _NOT_PER_CENT = "which needs scaling to per cent"
@@ -37,6 +38,10 @@ class Battery(SliceSignal[BatteryState], frozen=True, tag="battery"):
     def new_state(self) -> BatteryState:
         return BatteryState()
 
+    def measure(self, state: BatteryState, run: Run) -> Mapping[str, FloatArray]:
+        has_gauge = "battery" in run.availability[-1].fitted or state != BatteryState()
+        return super().measure(state, run) if has_gauge else {}
+
     def measure_slice(self, state: BatteryState, window: Window) -> Measured:
         least, most = self.possible_percent
         if readings := window.values("battery").tolist():
@@ -46,7 +51,9 @@ class Battery(SliceSignal[BatteryState], frozen=True, tag="battery"):
                 state.highest = max(state.highest, state.reading)
                 state.low = state.reading < (self.recovered_percent if state.low else self.low_percent)
         if not least <= state.reading <= most:
-            window.report("sensor_fault", f"the battery gauge reads {state.reading:g}, {_NOT_PER_CENT}")
+            window.report(
+                "sensor_fault", f"the battery gauge reads {state.reading:g}, {_NOT_PER_CENT}", ["battery"]
+            )
         elif state.low:
             window.report(self.alarm, f"the battery is at {state.reading:.2g} %")
             if state.highest < _MOST_VOLTS:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from edge.signals.wearer.cells import CELL_S, Resampler
+from edge.signals.wearer.cells import CELL_S
 from edge.signals.wearer.foot_calibration import Calibration, Span
+
+SIDES = ("left", "right")
 
 
 class Contacts(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -18,8 +20,6 @@ class Contacts(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A shorter lift is weight rolling from heel to toe, past a sensor under each, and begins no stride."""
     at_once_s: float = 0.15
     """Two feet that land or lift within this time do so together."""
-    moved: float = 0.1
-    """A change of load that a stuck sensor's noise does not reach."""
 
     def __post_init__(self) -> None:
         if self.lifts_below >= self.lands_above:
@@ -28,13 +28,13 @@ class Contacts(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class Contact(NamedTuple):
     t: float
+    side: str
     down: bool
     stride_s: float = math.inf
     """For a landing, the time since the one before."""
 
 
 class Foot(msgspec.Struct):
-    resampler: Resampler = msgspec.field(default_factory=Resampler)
     history: list[float] = []
     learned_s: float = -math.inf
     span: Span | None = None
@@ -46,14 +46,16 @@ class Foot(msgspec.Struct):
     lifted_s: float = -math.inf
     resting_load: float = math.inf
     missed_steps: float = 0.0
-    """Steps that other sensors have seen since this one last moved."""
+    """Steps that other sensors have seen since this one last moved from its resting load."""
 
     def calibrate(self, cells: list[float], t: float, other: "Foot", settings: Calibration) -> None:
         """Only while the wearer steps. Lying still would soon make an empty foot look loaded."""
-        self.history = (self.history + cells)[-settings.history_cells :]
-        if t - self.learned_s < settings.every_s:
+        self.history += cells
+        is_trusted = self.confirmations >= settings.trusted_after
+        if t - self.learned_s < (settings.trusted_every_s if is_trusted else settings.every_s):
             return
         self.learned_s = t
+        del self.history[: -settings.history_cells]
         if self.span is None:
             seen = settings.span_of(self.history, settings.first_strides)
             self.confirmations = self.confirmations + 1 if seen else 0
@@ -69,28 +71,22 @@ class Foot(msgspec.Struct):
         together = other.confirmations and settings.is_smooth(self.history, seen)
         return settings.confirmations_together if together else settings.confirmations_alone
 
-    def loads(self, cells: list[float]) -> list[float]:
-        """0 is empty and 1 is loaded."""
-        assert self.span is not None
-        empty, size = self.span.empty, self.span.size
-        return [(cell - empty) / size for cell in cells]
-
-    def contacts(self, loads: list[float], start_s: float, settings: Contacts) -> list[Contact]:
+    def contacts(self, side: str, loads: list[float], start_s: float, settings: Contacts) -> list[Contact]:
         found, lifts_below, lands_above = [], settings.lifts_below, settings.lands_above
+        down, before = self.down, self.load
         for index, load in enumerate(loads):
-            if load < lifts_below if self.down else load > lands_above:
-                self.down = not self.down
-                level = lands_above if self.down else lifts_below
-                t = start_s + (index + 0.5 - (load - level) / (load - self.load)) * CELL_S
-                if self.down and t - self.lifted_s < settings.shortest_swing_s:
-                    found.append(Contact(t, True))
-                elif self.down:
-                    found.append(Contact(t, True, t - self.landed_s))
+            if load < lifts_below if down else load > lands_above:
+                down = not down
+                level = lands_above if down else lifts_below
+                t = start_s + (index + 0.5 - (load - level) / (load - before or 1.0)) * CELL_S
+                if down and t - self.lifted_s < settings.shortest_swing_s:
+                    found.append(Contact(t, side, True))
+                elif down:
+                    found.append(Contact(t, side, True, t - self.landed_s))
                     self.landed_s = t
                 else:
-                    found.append(Contact(t, False))
+                    found.append(Contact(t, side, False))
                     self.lifted_s = t
-            self.load = load
-        if max(max(loads) - self.resting_load, self.resting_load - min(loads)) > settings.moved:
-            self.resting_load, self.missed_steps = self.load, 0.0
+            before = load
+        self.down, self.load = down, before
         return found

@@ -24,8 +24,14 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Settings. Shares are of the span."""
 
     every_s: float = 1.0
+    trusted_every_s: float = 4.0
     strides_s: tuple[float, float] = (0.45, 3.2)
     """The shortest and the longest stride."""
+    hop_s: float = 0.6
+    """Quicker strides are hops or jumps, whose force says nothing of the wearer's weight."""
+    flight_s: float = 0.85
+    running_peak: float = 2.0
+    """Strides up to `flight_s` may be running, whose `loaded` is at most this multiple of the mean load."""
     first_strides: int = 3
     later_strides: int = 2
     """How many even strides give the first span, and how many an update."""
@@ -57,6 +63,10 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def is_stride(self, seconds: float) -> bool:
         return self.strides_s[0] <= seconds <= self.strides_s[1]
+
+    def is_step(self, stride_s: float) -> bool:
+        """Whether the other foot must have landed within this stride."""
+        return self.hop_s <= stride_s <= self.strides_s[1]
 
     @property
     def history_cells(self) -> int:
@@ -93,7 +103,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 changes.append(index)
         landings = changes[1::2][-strides - 1 :]
         lengths_s = [(b - a) * CELL_S for a, b in itertools.pairwise(landings)]
-        if len(lengths_s) < strides or not all(map(self.is_stride, lengths_s)):
+        if len(lengths_s) < strides or not all(map(self.is_step, lengths_s)):
             return None
         shortest_phase = min(b - a for a, b in itertools.pairwise(changes[-2 * strides - 1 :]))
         if shortest_phase < cell_count(self.shortest_phase_s):
@@ -103,6 +113,9 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return None
         cells = sorted(history[landings[0] : landings[-1]])
         span = Span(cells[len(cells) // 7], cells[-1 - len(cells) // 10])
+        if longest_s <= self.flight_s:
+            weight = self.running_peak * (sum(cells) / len(cells) - span.empty)
+            span = Span(span.empty, min(span.loaded, span.empty + weight))
         # A swinging foot rests at its lowest reading for a while, which noise and swaying do not.
         # For someone who walks with a frame, that is only a fifth of the stride.
         return span if span.empty - cells[len(cells) // 30] < self.flat_swing * span.size else None
