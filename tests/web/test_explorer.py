@@ -60,7 +60,6 @@ def test_findings_and_steps_give_the_textbook_beliefs(page, umbrella):
 
 
 def test_a_finding_in_slice_0_says_how_things_began(page, umbrella):
-    page.get_by_label("Keep the findings").uncheck()
     press(page, "Reset to slice 0")
     expect_slice(page, 0)
     state(page, "Rain", "yes").click()
@@ -73,7 +72,7 @@ def test_a_finding_in_slice_0_says_how_things_began(page, umbrella):
 def test_the_keyboard_alone_sets_a_finding_that_lasts_one_slice(page, umbrella):
     page.get_by_label("Keep the findings").press("Space")
     seen = state(page, "Umbrella", "yes")
-    for _ in range(5):  # Past the zoom buttons and the states of Rain.
+    for _ in range(7):  # Past the search, the zoom buttons and the states of Rain.
         page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(seen).to_have_attribute("aria-pressed", "true")
@@ -85,8 +84,12 @@ def test_the_keyboard_alone_sets_a_finding_that_lasts_one_slice(page, umbrella):
 
 def test_a_long_advance_shows_progress_and_stops(page, umbrella):
     page.get_by_label("Slices to advance").fill("10000000")
-    press(page, "Advance")
+    page.get_by_role("button", name="Advance").click()
     expect(page.get_by_role("progressbar")).to_be_visible()
+    page.get_by_role("button", name="Stop").dispatch_event("click", {"detail": 2})  # Half a double click.
+    with page.expect_response("**/api/curves*"):
+        pass
+    assert umbrella.json("/api/state")["activity"] == "advancing"
     page.keyboard.press("Enter")
     expect(page.get_by_role("progressbar")).to_be_hidden()
     stopped = umbrella.json("/api/state")
@@ -129,6 +132,14 @@ def test_an_imported_network_is_static_until_it_is_linked(page):
         page.get_by_label("Keep the findings").uncheck()
         press(page, "Advance")
         expect(state(page, "Bearing", "worn")).to_contain_text("99.0%")  # 0.999 ** 10
+        expect(page.get_by_text("Bearing_prev is drawn as Bearing in the slice before")).to_be_visible()
+
+        for button in ("Temporal links…", "Remove", "Apply"):
+            press(page, button)
+        expect(page.get_by_role("button", name="Next slice")).to_be_hidden()
+        for button in ("Temporal links…", "Apply"):
+            press(page, button)
+        expect(page.get_by_label("Keep the findings")).not_to_be_checked()
         server.kill()
         expect(page.get_by_role("alert")).to_contain_text("out of date")
 
@@ -154,8 +165,15 @@ def test_a_file_of_findings_is_followed_paused_and_resumed(page, tmp_path):
         page.wait_for_timeout(200)
         assert server.json("/api/state")["slice"] == paused_at
         press(page, "Resume")
+        expect(page.get_by_role("button", name="Pause")).to_be_visible()
+        state(page, "Rain", "no").click()
+        expect(page.get_by_role("alert")).to_contain_text("Rain = no was not set")
+        expect(page.get_by_role("alert")).to_contain_text("line 1: 'maybe' is not a state")
+        press(page, "Pause")
+        expect(page.get_by_role("button", name="Resume")).to_be_visible()
         expect(page.get_by_role("alert")).to_contain_text("line 1: 'maybe' is not a state")
         write("Umbrella no\n")
+        press(page, "Resume")
         expect(state(page, "Umbrella", "no")).to_have_attribute("aria-pressed", "true")
         expect(page.get_by_role("alert")).to_be_empty()
 
@@ -167,8 +185,10 @@ def test_names_stay_text_and_impossible_findings_change_nothing(page, tmp_path):
     (tmp_path / "blink.toml").write_text(tomli_w.dumps({"nodes": nodes}))
     with Served("model", "explore", tmp_path / "blink.toml") as server:
         page.goto(server.url)
+        before = page.locator(".node").bounding_box()
         state(page, markup, "__proto__").click()
-        expect(page.get_by_role("alert")).to_contain_text(f"{markup}=__proto__ is impossible")
+        expect(page.get_by_role("alert")).to_contain_text(f"{markup} = __proto__ was not set")
+        assert page.locator(".node").bounding_box() == before
         expect(state(page, markup, markup)).to_contain_text("100%")
         state(page, markup, markup).click()
         press(page, "Advance")
@@ -205,6 +225,13 @@ def test_a_long_run_is_plotted_in_few_points(umbrella_server):
     wait_until(lambda: umbrella_server.json("/api/state")["activity"] == "idle")
     points = umbrella_server.json("/api/curves")["graphs"][0]["curves"][0]["points"]
     assert len(points) < 1700 and [1, 0.81818] in points and points[-1] == [5001, 0.5]
+
+
+def test_a_link_that_makes_nothing_temporal_is_refused(tmp_path):
+    coin = {"states": ["heads", "tails"], "table": [0.5, 0.5]}
+    (tmp_path / "coins.toml").write_text(tomli_w.dumps({"nodes": {"A": coin, "B": coin}}))
+    result = edgemon("model", "explore", tmp_path / "coins.toml", "--link", "A=B", timeout=60)
+    assert result.returncode == 2 and "No node depends on A" in result.stderr
 
 
 def test_a_period_must_be_a_time():

@@ -12,6 +12,7 @@ from typing import Literal, TypeAlias
 
 from edge.core.errors import InputError
 from edge.inference.filter import ImpossibleEvidence
+from edge.model.graph import carried
 from edge.model.linking import linked
 from edge.model.network import Network
 from edge.web.explorer.stepper import Stepper
@@ -36,18 +37,31 @@ class Driver:
         self.link(links)
 
     def link(self, links: Mapping[str, str]) -> None:
-        self.stepper = Stepper(linked(self.drawn, links) if links else self.drawn)
+        network = linked(self.drawn, links) if links else self.drawn
+        if links and not carried(network.nodes):
+            raise InputError(
+                f"No node depends on {', '.join(links)}, so nothing would last from one slice to the next. "
+                "The copy in the slice before is the one that the arc leaves."
+            )
+        self.stepper, self.problem = Stepper(network), None
         self.links = dict(links)
         self.stop()
 
     def reset(self, to_slice: Literal[0, 1]) -> None:
         self.stop()
         self.stepper.reset(to_slice)
+        self.problem = None
 
     def find(self, node: str, state: str | None) -> None:
         """None retracts the node's finding."""
         others = {name: found for name, found in self.stepper.findings.items() if name != node}
-        self.revise(others if state is None else others | {node: state})
+        refusal = f"The finding of {node} was not retracted." if state is None else f"{node} = {state} was not set."
+        try:
+            self.revise(others if state is None else others | {node: state})
+        except ImpossibleEvidence:
+            raise InputError(f"{refusal} The model calls it impossible, given what is known so far.") from None
+        except InputError as error:
+            raise InputError(f"{refusal} {error}") from None
 
     def revise(self, findings: Mapping[str, str]) -> None:
         if self.activity == "reading":
@@ -68,18 +82,20 @@ class Driver:
     def stop(self) -> None:
         if self._task:
             self._task.cancel()
-        self.activity, self.problem = "idle", None
+        self.activity = "idle"
 
     def _begin(self, activity: Activity, work: Coroutine[None, None, None]) -> None:
         self.stop()
-        self.activity, self._task = activity, asyncio.create_task(work)
+        self.activity, self.problem, self._task = activity, None, asyncio.create_task(work)
 
     async def _advance(self, slices: int, keep_findings: bool) -> None:
         try:
             while self.done < slices:
                 turn_ends_s = time.monotonic() + _TURN_S
                 while self.done < slices and time.monotonic() < turn_ends_s:
-                    self.stepper.advance(self.stepper.findings if keep_findings else {})
+                    # A finding in slice 0 says only how things began.
+                    keeps = keep_findings and self.stepper.slice > 0
+                    self.stepper.advance(self.stepper.findings if keeps else {})
                     self.done += 1
                 if self.done < slices:
                     await asyncio.sleep(_BETWEEN_TURNS_S)
@@ -95,11 +111,8 @@ class Driver:
             )
         )
         # The first read fills the first slice, unless that has been used by hand.
-        enter = (
-            self.stepper.revise
-            if self.stepper.slice == 1 and not self.stepper.findings
-            else self.stepper.advance
-        )
+        is_unused = self.stepper.slice == 1 and not self.stepper.findings
+        enter = self.stepper.revise if is_unused else self.stepper.advance
         while True:
             for samples in source.poll(time.monotonic()):
                 self.problem = source.problem and f"{source.problem} This slice has no findings."

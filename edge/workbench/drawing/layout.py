@@ -1,6 +1,7 @@
 """A layered layout of a directed acyclic graph, from the top down. It knows boxes and arcs, not networks."""
 
 import graphlib
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,14 +13,16 @@ import numpy as np
 
 Arc: TypeAlias = tuple[str, str]
 Point: TypeAlias = tuple[float, float]
-_Vertex: TypeAlias = str | tuple[Arc, int]
-"""A node, or a dummy vertex where a long arc crosses a layer."""
+_Vertex: TypeAlias = str | tuple[str, int]
+"""A node, or a dummy vertex where a node's long arcs cross a layer, as one bundle."""
 _Neighbours: TypeAlias = Mapping[_Vertex, list[_Vertex]]
 
 MARGIN = 24.0
-_GAP_ACROSS = 26.0
-_GAP_BESIDE_ARC = 12.0
-_GAP_DOWN = 56.0
+_GAP_ACROSS = 16.0
+_GAP_BESIDE_ARC = 8.0
+_MIN_LAYER_WIDTH = 1300.0
+_ASPECT = 2.5
+"""Of the boxes alone. The gaps between layers bring it near that of a screen."""
 _SWEEPS = 12
 _MAX_ROUTED_VERTICES = 20_000
 
@@ -41,9 +44,9 @@ class GraphLayout:
     height: float
 
 
-def layered(sizes: Mapping[str, tuple[float, float]], arcs: Sequence[Arc]) -> GraphLayout:
+def layered(sizes: Mapping[str, tuple[float, float]], arcs: Sequence[Arc], gap_down: float = 56.0) -> GraphLayout:
     """`sizes` holds each node's width and height."""
-    depth = _depths(sizes, arcs)
+    depth = _wrapped(_depths(sizes, arcs), sizes, arcs)
     layers: list[list[_Vertex]] = [[] for _ in range(max(depth.values()) + 1)]
     for name in sizes:
         layers[depth[name]].append(name)
@@ -52,10 +55,12 @@ def layered(sizes: Mapping[str, tuple[float, float]], arcs: Sequence[Arc]) -> Gr
     below: dict[_Vertex, list[_Vertex]] = defaultdict(list)
     crossed = {arc: range(depth[arc[0]] + 1, depth[arc[1]]) if routed else range(0) for arc in arcs}
     for arc in arcs:
-        for layer in crossed[arc]:
-            layers[layer].append((arc, layer))
-        vertices: list[_Vertex] = [arc[0], *((arc, layer) for layer in crossed[arc]), arc[1]]
+        vertices: list[_Vertex] = [arc[0], *((arc[0], layer) for layer in crossed[arc]), arc[1]]
         for upper, lower in pairwise(vertices):
+            if not isinstance(lower, str):
+                if lower in above:
+                    continue
+                layers[lower[1]].append(lower)
             below[upper].append(lower)
             above[lower].append(upper)
     layers = _fewest_crossings(layers, above, below)
@@ -63,7 +68,7 @@ def layered(sizes: Mapping[str, tuple[float, float]], arcs: Sequence[Arc]) -> Gr
     heights = [
         max((sizes[vertex][1] for vertex in layer if isinstance(vertex, str)), default=0) for layer in layers
     ]
-    tops = [MARGIN + sum(heights[:layer]) + layer * _GAP_DOWN for layer in range(len(layers))]
+    tops = [MARGIN + sum(heights[:layer]) + layer * gap_down for layer in range(len(layers))]
     boxes = {name: Box(x[name], tops[depth[name]] + heights[depth[name]] / 2, *sizes[name]) for name in sizes}
 
     def port(name: str, towards: _Vertex, others: list[_Vertex], side: int) -> Point:
@@ -75,8 +80,8 @@ def layered(sizes: Mapping[str, tuple[float, float]], arcs: Sequence[Arc]) -> Gr
     routes = {}
     for arc in arcs:
         parent, child = arc
-        vertices = [parent, *((arc, layer) for layer in crossed[arc]), child]
-        between = [(x[arc, n], y) for n in crossed[arc] for y in (tops[n], tops[n] + heights[n])]
+        vertices = [parent, *((parent, layer) for layer in crossed[arc]), child]
+        between = [(x[parent, n], y) for n in crossed[arc] for y in (tops[n], tops[n] + heights[n])]
         routes[arc] = (
             port(parent, vertices[1], below[parent], 1),
             *between,
@@ -101,6 +106,27 @@ def _depths(names: Mapping[str, object], arcs: Sequence[Arc]) -> dict[str, int]:
         if len(children[name]) > len(parents[name]):
             depth[name] = min(depth[child] for child in children[name]) - 1
     return depth
+
+
+def _wrapped(
+    depth: Mapping[str, int], sizes: Mapping[str, tuple[float, float]], arcs: Sequence[Arc]
+) -> dict[str, int]:
+    """Nodes that would make a layer too wide go to the next with room. Leaves are placed last, by height."""
+    area = sum(width * height for width, height in sizes.values())
+    room = max(_MIN_LAYER_WIDTH, math.sqrt(_ASPECT * area))
+    parents: dict[str, list[str]] = defaultdict(list)
+    for parent, child in arcs:
+        parents[child].append(parent)
+    inner = {parent for parent, _ in arcs}
+    wrapped: dict[str, int] = {}
+    used: dict[int, float] = defaultdict(float)
+    for name in sorted(sizes, key=lambda name: (name not in inner, depth[name], -sizes[name][1])):
+        layer = max([depth[name], *(wrapped[parent] + 1 for parent in parents[name])])
+        while used[layer] and used[layer] + sizes[name][0] > room:
+            layer += 1
+        wrapped[name] = layer
+        used[layer] += sizes[name][0] + _GAP_ACROSS
+    return wrapped
 
 
 def _fewest_crossings(

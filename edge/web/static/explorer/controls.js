@@ -3,7 +3,7 @@
 import { h } from "../shared/dom.js";
 import { count } from "../shared/words.js";
 import { editLinks } from "./links.js";
-import { act } from "./session.js";
+import { act, session } from "./session.js";
 
 let keepFindings = true;
 
@@ -11,15 +11,15 @@ export function controls(picture, state, hasSlices) {
   const suggests = !picture.is_temporal && picture.linking?.suggested.length > 0;
   return h("header", { class: "card stack tight" },
     h("div", { class: "row apart" },
-      h("div", null,
+      h("div", { class: "row title" },
         h("h1", null, picture.name),
         h("p", { class: "soft" }, hasSlices ? h("strong", { id: "slice" }, `Slice ${count(state.slice)}`) : "A static network",
           suggests && " · It looks like two slices drawn as one. Link them to follow it through time.")),
       h("div", { class: "row" },
         picture.linking && h("button", { onclick: () => editLinks(picture.linking) }, "Temporal links…"),
-        action("Retract all", { action: "retract" }),
         hasSlices && action("Reset", { action: "reset" }),
         picture.is_temporal && action("Reset to slice 0", { action: "reset", to_slice: 0 }))),
+    picture.about && h("p", { class: "about soft small", tabindex: 0 }, picture.about),
     hasSlices && stepping(state),
     state.drb !== null && reading(state));
 }
@@ -35,11 +35,16 @@ function starter(isRunning, start, ...content) {
     const number = event.target.querySelector("input").valueAsNumber;
     act(() => (isRunning ? { action: "stop" } : start(number)));
   };
-  return h("form", { class: "row", novalidate: isRunning, onsubmit }, content);
+  // The second half of a double click would stop what the first has started.
+  const onclick = (event) => {
+    if (event.detail > 1 && event.target.matches("button")) event.preventDefault();
+  };
+  return h("form", { class: "row", novalidate: isRunning, autocomplete: "off", onsubmit, onclick }, content);
 }
 
 function stepping({ activity, done, wanted }) {
   const advance = (slices) => ({ action: "advance", slices, keep_findings: keepFindings });
+  const keep = ({ target }) => ((keepFindings = target.checked), session.changed());
   const isRunning = activity === "advancing" && wanted > 1;
   return h("div", { class: "row steps" },
     h("button", { class: "primary", onclick: () => act(() => advance(1)) }, "Next slice"),
@@ -47,7 +52,7 @@ function stepping({ activity, done, wanted }) {
       h("input", { type: "number", min: 1, max: 10_000_000, value: 10, required: true, "aria-label": "Slices to advance" }),
       h("button", { class: "toggle" }, isRunning ? "Stop" : "Advance")),
     h("label", { class: "row" },
-      h("input", { type: "checkbox", checked: true, onchange: ({ target }) => (keepFindings = target.checked) }),
+      h("input", { type: "checkbox", checked: keepFindings, autocomplete: "off", onchange: keep }),
       "Keep the findings"),
     isRunning && h("label", { class: "row soft small" },
       h("progress", { max: wanted, value: done }), `${count(done)} of ${count(wanted)}`));

@@ -1,15 +1,19 @@
-// The server's session through the model, as last heard, and the actions that change it.
+// The server's session, as last heard, and the actions that change it.
 
 import { get, post } from "../shared/api.js";
 import { keepDoing } from "../shared/polling.js";
 
 const BUSY_PAUSE_MS = 150;
 const IDLE_PAUSE_MS = 1000;
+const REFUSAL_SHOWN_MS = 12_000;
 
 export const session = { picture: null, state: null, chart: null, lost: null, refusal: null, changed: null };
 
 let askNow;
+let forgetting;
 let turn = Promise.resolve();
+
+export const hasSlices = (picture, state) => picture.is_temporal || state.drb !== null;
 
 export function startSession(draw) {
   session.changed = draw;
@@ -25,9 +29,16 @@ export function act(describe) {
 /** Whether it worked. If not, the page says why. */
 export async function attempt(work) {
   session.refusal = await work().then(() => null, (failure) => failure.message);
+  clearTimeout(forgetting);
+  forgetting = setTimeout(forgetRefusal, REFUSAL_SHOWN_MS);
   session.changed();
   askNow();
   return session.refusal === null;
+}
+
+export function forgetRefusal() {
+  session.refusal = null;
+  session.changed();
 }
 
 // One request at a time, so that an old answer never overtakes a new one.
@@ -50,5 +61,5 @@ async function ask() {
 async function accept(state) {
   if (JSON.stringify(state) === JSON.stringify(session.state)) return;
   const picture = state.picture_id === session.state?.picture_id ? session.picture : await get("picture");
-  Object.assign(session, { picture, state, chart: await get("curves") });
+  Object.assign(session, { picture, state, chart: hasSlices(picture, state) ? await get("curves") : null });
 }

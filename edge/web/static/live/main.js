@@ -36,7 +36,7 @@ function drawPage({ view, ...query } = route()) {
     h("nav", null, TABS.map(([name, label]) =>
       h("a", { href: href({ view: name }), "aria-current": name === tab ? "page" : null }, label))));
   render(document.getElementById("view"),
-    commands.problem && h("p", { class: "notice afloat", role: "alert" }, icon("warning"), commands.problem),
+    commands.problem && h("div", { class: "afloat", role: "alert" }, h("p", { class: "notice" }, icon("warning"), commands.problem)),
     h("div", { key: view, class: "stack", tabindex: -1 }, content(view, query)));
 }
 

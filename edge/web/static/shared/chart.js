@@ -3,7 +3,8 @@
 import { h } from "./dom.js";
 import { figure, percent } from "./words.js";
 
-const STYLES = 8;
+const COLOURS = 6;
+const DASHES = ["none", "7 4", "1 4", "9 4 1 4", "14 5", "3 5", "7 4 1 4 1 4"];
 const MAX_TICKS = 6;
 const SIDE = 1000;
 const MIN_MARK_SPACING = 0.25;
@@ -47,15 +48,21 @@ function graph({ title, curves, is_probability, levels }, across, ticks, marks, 
         text(place > 0.97 ? "tick last" : "tick", place, 1, label, { dy: 13 }),
       ]),
       h("svg", { viewBox: `0 0 ${SIDE} ${SIDE}`, preserveAspectRatio: "none", "aria-hidden": true },
-        curves.map(({ points }, n) => h("path", { class: `curve c${n % STYLES}`, d: path(points, across, down) }))),
+        curves.map(({ points }, n) => h("path", { ...lineStyle(n), d: path(points, across, down) }))),
       marks.map(({ place }) => rule("mark", place, 0, place, 1)),
       isFirst && spaced(marks).map(({ place, label }) =>
         text(place > 0.5 ? "note strong last" : "note strong", place, 0.5, label, { dx: place > 0.5 ? -5 : 5 }))));
 }
 
+// The numbers of colours and dashes have no common factor, so each pair comes once before the width changes.
+function lineStyle(n) {
+  const width = 2 + 1.5 * Math.floor(n / (COLOURS * DASHES.length));
+  return { class: `curve c${n % COLOURS}`, "stroke-dasharray": DASHES[n % DASHES.length], "stroke-width": width };
+}
+
 function legend(curves) {
   return curves.map(({ name, points }, n) => points.length > 0 && h("span", { class: "legend" },
-    h("svg", { "aria-hidden": true }, h("path", { class: `curve c${n % STYLES}`, d: "M1 5H29" })), name));
+    h("svg", { "aria-hidden": true }, h("path", { ...lineStyle(n), d: "M1 5H29" })), name));
 }
 
 function path(points, across, down) {

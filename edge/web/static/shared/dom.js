@@ -4,7 +4,7 @@
 const SVG = "http://www.w3.org/2000/svg";
 const drawn = new WeakMap();
 
-/** Props are attributes, except `key`, `on…` listeners, `value`, and `style` as an object. */
+/** Props are attributes, except `key`, `on…` listeners, `value`, `checked`, and `style` as an object. */
 export function h(tag, props, ...children) {
   return { tag, props: props ?? {}, children };
 }
@@ -57,7 +57,7 @@ function patchProps(element, before, after) {
   for (const name of Object.keys({ ...before, ...after })) {
     const value = after[name];
     if (name === "key" || value === before[name]) continue;
-    if (name.startsWith("on") || name === "value") element[name] = value ?? null;
+    if (name.startsWith("on") || name === "value" || name === "checked") element[name] = value ?? null;
     else if (name === "style") Object.entries(value ?? {}).forEach((pair) => element.style.setProperty(...pair));
     else if (typeof value === "boolean" && !name.startsWith("aria-")) element.toggleAttribute(name, value);
     else if (value == null) element.removeAttribute(name);
