@@ -41,14 +41,17 @@ class StatusSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
 
 StatusTable: TypeAlias = dict[str, StatusSpec]
 
-_SERVICE = StatusSpec(words={"out_of_service": "out of service"}, blind=("out_of_service",))
+IMPLIED_STATUS: StatusTable = {
+    SERVICE: StatusSpec(words={"out_of_service": "out of service"}, blind=("out_of_service",)),
+    "signal": StatusSpec(words={"none": "no signal from the sensors"}, blind=("none",)),
+}
 
 
 def load_status(tables: Mapping[str, Any], network: Network, where: str) -> StatusTable:
-    specs = {SERVICE: _SERVICE}
+    specs = dict(IMPLIED_STATUS)
     for key, table in tables.items():
         here = f'{where}: status "{key}"'
-        if key == SERVICE:
+        if key in IMPLIED_STATUS:
             raise InputError(f"{here} is the same for every monitor, and cannot be changed.")
         specs[key] = spec = convert(table, StatusSpec, here)
         if spec.icon and not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", key):

@@ -17,25 +17,12 @@ OFFLINE = [
 
 # Playwright's event loop would get in the way of later tests' own, so it ends with each module.
 @pytest.fixture(scope="module")
-def playwright():
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
-def firefox(playwright):
-    if (program := shutil.which("firefox-esr")) is None:
-        pytest.fail("Firefox is not installed: run `make test`, or `apt-get install firefox-esr`")
-    offline = {"network.dns.disabled": True, "network.proxy.type": 0}
-    return playwright.firefox.launch(channel="moz-firefox", executable_path=program, firefox_user_prefs=offline)
-
-
-@pytest.fixture(scope="module")
-def browser(playwright):
+def browser():
     if (chromium := shutil.which("chromium")) is None:
         pytest.fail("Chromium is not installed: run `make test`, or `apt-get install chromium`")
-    return playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
 
 @pytest.fixture

@@ -33,7 +33,9 @@ def test_a_weeks_curve_keeps_one_fall_and_an_outage():
         first, last = time_label(since), time_label(until)
         return (row for row in rows if first <= row.time < last)
 
-    reader = SimpleNamespace(beliefs=beliefs, events=lambda *_: [], journal=lambda *_: [])
+    reader = SimpleNamespace(
+        beliefs=beliefs, events=lambda *_: [], journal=lambda *_: [], outages=lambda *_: []
+    )
     [graph] = belief_chart(reader, PeriodQuery(NOON, NOON + timedelta(days=7), monitor="m"), None).graphs
     points = [((x - NOON.timestamp()) / 60, y) for x, y in graph.curves[0].points]
     assert len(points) < 2000 and (points[0], points[-1]) == ((0, 0), (7 * 1440 - 1, 0))

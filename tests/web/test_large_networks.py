@@ -2,17 +2,47 @@
 
 import pytest
 import tomli_w
-from playwright.sync_api import expect
 
+from tests.support.firefox import evaluate_in_firefox
 from tests.support.pages import Served
 
 LONG = "a state whose name goes on for much longer than any box would like it to"
-IN_VIEW = """() => {
-    const view = document.querySelector(".viewport").getBoundingClientRect();
-    const holds = ({ left, right, top, bottom }) =>
-        left >= view.left && right <= view.right && top >= view.top && bottom <= view.bottom;
-    return [...document.querySelectorAll(".node")].filter((node) => holds(node.getBoundingClientRect())).length;
-}"""
+TOUR = """(async () => {
+    const until = async (found) => { while (!found()) await new Promise((wake) => setTimeout(wake, 50)); };
+    const all = (selector) => [...document.querySelectorAll(selector)];
+    const press = (name) => all("button").find((one) => (one.ariaLabel ?? one.textContent) === name).click();
+    const isInView = (node) => {
+        const [box, view] = [node, all(".viewport")[0]].map((one) => one.getBoundingClientRect());
+        return box.left >= view.left && box.right <= view.right
+            && box.top >= view.top && box.bottom <= view.bottom;
+    };
+    await until(() => all(".node").length);
+    const node = all("[aria-label=Sign57]")[0];
+    const place = () => (({ x, y, width }) => [x, y, width])(node.getBoundingClientRect());
+    const seen = { opened: all(".node").filter(isInView).length };
+    seen.text_px = 13 * place()[2] / node.offsetWidth;
+
+    const search = all("[type=search]")[0];
+    search.value = "fever";
+    search.dispatchEvent(new Event("input"));
+    seen.found = [isInView(node), place()];
+    for (let n = 0; n < 3; n++) press("Zoom in");
+    seen.zoomed = [isInView(node), place()];
+    for (let n = 0; n < 3; n++) press("Zoom out");
+    node.querySelector("button:last-child").click();
+    await until(() => all(".finding").length);
+    seen.back = place();
+    seen.findings = all(".finding :first-child").map((one) => one.textContent);
+    seen.cut = all(".node *").filter((one) => one.scrollWidth > one.clientWidth + 1).length;
+    press("Fit");
+    seen.fitted = all(".node").filter(isInView).length;
+    press("Retract Sign57");
+    await until(() => !all(".finding").length);
+
+    const styles = all(".legend path").map((path) => getComputedStyle(path));
+    seen.line_styles = new Set(styles.map((style) => style.stroke + style.strokeDasharray)).size;
+    return { ...seen, text: document.body.textContent };
+})()"""
 
 
 @pytest.fixture(scope="module")
@@ -28,40 +58,19 @@ def star(tmp_path_factory):
         yield server
 
 
-@pytest.mark.parametrize("engine", ["browser", "firefox"])
-def test_it_opens_legibly_and_search_zoom_and_fit_keep_the_place(request, engine, star):
-    star.json("/api/state", {"action": "reset"})
-    page = request.getfixturevalue(engine).new_page(viewport={"width": 1366, "height": 768})
-    page.goto(star.url)
-    expect(page.get_by_text("Signs of one cause")).to_be_visible()
-    node = page.get_by_role("group", name="Sign57", exact=True)
-    assert page.evaluate(IN_VIEW) >= 12
-    assert node.get_by_role("button").first.bounding_box()["height"] >= 16.9  # 20 px hold 13 px of text.
-
-    page.get_by_role("searchbox").fill("fever")
-    expect(node).to_be_in_viewport(ratio=0.99)
-    expect(node).to_contain_text("Fever at night")
-    assert node.get_by_text(LONG).evaluate("(name) => name.scrollWidth <= name.clientWidth")
-    before = node.bounding_box()
-    for button in ["Zoom in"] * 3:
-        page.get_by_role("button", name=button).click()
-    expect(node).to_be_in_viewport(ratio=0.99)
-    assert node.bounding_box()["width"] > 1.9 * before["width"]
-    for button in ["Zoom out"] * 3:
-        page.get_by_role("button", name=button).click()
-    assert node.bounding_box() == pytest.approx(before, abs=2)
-
-    node.get_by_text(LONG).click()
-    findings = page.get_by_role("group", name="Findings")
-    expect(findings).to_contain_text(f"Sign57 = {LONG}")
-    assert node.bounding_box() == pytest.approx(before, abs=2)
-    page.get_by_role("button", name="Fit").click()
-    assert page.evaluate(IN_VIEW) == 101
-    findings.get_by_role("button", name="Retract Sign57").click()
-    expect(findings).to_contain_text("No findings")
-
-    styles = page.locator(".legend path").evaluate_all(
-        "(paths) => paths.map(getComputedStyle).map((style) => style.stroke + style.strokeDasharray)"
-    )
-    assert len(set(styles)) == 40
-    page.close()
+@pytest.mark.parametrize("engine", ["chromium", "firefox"])
+def test_it_opens_legibly_and_search_zoom_and_fit_keep_the_place(request, engine, star, tmp_path):
+    if engine == "firefox":
+        seen = evaluate_in_firefox(star.url, TOUR, tmp_path)
+    else:
+        page = request.getfixturevalue("page")
+        page.set_viewport_size({"width": 1366, "height": 768})
+        page.goto(star.url)
+        seen = page.evaluate(TOUR)
+    assert seen["opened"] >= 12 and seen["text_px"] >= 11
+    (is_found, before), (is_kept, zoomed) = seen["found"], seen["zoomed"]
+    assert is_found and is_kept and zoomed[2] > 1.9 * before[2]
+    assert seen["back"] == pytest.approx(before, abs=2)
+    assert (seen["findings"], seen["cut"]) == ([f"Sign57 = {LONG}"], 0)
+    assert (seen["fitted"], seen["line_styles"]) == (101, 40)
+    assert "Signs of one cause" in seen["text"] and "Fever at night" in seen["text"]

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -49,6 +50,7 @@ def period_arguments(command: Callable[..., None]) -> Callable[..., None]:
         columns: Columns,
         **others: Any,
     ) -> None:
+        write_privately()
         period: Period
         if recording:
             if monitor:
@@ -60,13 +62,21 @@ def period_arguments(command: Callable[..., None]) -> Callable[..., None]:
         else:
             if state_path or overrides or columns != Columns():
                 raise click.UsageError("--state, --set and the options for columns are for a RECORDING.")
-            period = _logged(source, monitor, _moment("--since", since), _moment("--until", until), packages)
+            period = _logged(
+                source, monitor, parse_moment("--since", since), parse_moment("--until", until), packages
+            )
             is_empty = bool(period.since and period.until and period.since >= period.until)
         if is_empty:
             raise InputError(f'--since "{since}" must be earlier than --until "{until}".')
         command(period=period, **others)
 
     return wrapper
+
+
+def write_privately() -> None:
+    """What the command writes is health data, so only its owner may read it."""
+    before = os.umask(0o077)
+    click.get_current_context().call_on_close(lambda: os.umask(before))
 
 
 def _logged(
@@ -90,7 +100,7 @@ def _logged(
     return Logged(reader, monitor, since, until, path if paths else None, allowed)
 
 
-def _moment(option: str, text: str | None) -> datetime | None:
+def parse_moment(option: str, text: str | None) -> datetime | None:
     if text is None:
         return None
     try:

@@ -55,11 +55,15 @@ class Driver:
     def find(self, node: str, state: str | None) -> None:
         """None retracts the node's finding."""
         others = {name: found for name, found in self.stepper.findings.items() if name != node}
-        refusal = f"The finding of {node} was not retracted." if state is None else f"{node} = {state} was not set."
+        refusal = (
+            f"The finding of {node} was not retracted." if state is None else f"{node} = {state} was not set."
+        )
         try:
             self.revise(others if state is None else others | {node: state})
         except ImpossibleEvidence:
-            raise InputError(f"{refusal} The model calls it impossible, given what is known so far.") from None
+            raise InputError(
+                f"{refusal} The model calls it impossible, given what is known so far."
+            ) from None
         except InputError as error:
             raise InputError(f"{refusal} {error}") from None
 

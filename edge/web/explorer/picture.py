@@ -58,7 +58,9 @@ class Picture(msgspec.Struct, frozen=True):
 def picture(network: Network, drawn: Network, links: Mapping[str, str]) -> Picture:
     nodes, pasts = decisions_as_inputs(network).nodes, carried(network.nodes)
     sizes = {_key(name): _size(node) for name, node in nodes.items()}
-    sizes |= {_key(name, True): (max(1.05 * _text_width(name), 80) + _PADDING, _PAST_HEIGHT) for name in pasts}
+    sizes |= {
+        _key(name, True): (max(1.05 * _text_width(name), 80) + _PADDING, _PAST_HEIGHT) for name in pasts
+    }
     arcs = {(_key(*p), _key(name)): p.previous for name, node in nodes.items() for p in node.parents}
     layout = layered(sizes, list(arcs), _GAP_DOWN)
     shapes = [
@@ -93,7 +95,9 @@ def _key(name: str, previous: bool = False) -> str:
 
 def _text_width(text: str) -> float:
     """At 13 px, and on the wide side. Text that needs more room wraps, and its box grows."""
-    return sum(13.0 if east_asian_width(c) in "WF" or c in "MWm" else 9.5 if c.isupper() else 7.0 for c in text)
+    return sum(
+        13.0 if east_asian_width(c) in "WF" or c in "MWm" else 9.5 if c.isupper() else 7.0 for c in text
+    )
 
 
 def _title(node: Node) -> str:

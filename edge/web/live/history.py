@@ -11,12 +11,14 @@ import numpy as np
 from edge.control.status import MonitorReport
 from edge.core.errors import InputError
 from edge.core.messages import Event
+from edge.profiles.status import IMPLIED_STATUS
 from edge.storage.reader import Reader
 from edge.web.charts import Chart, decimated_rows
 from edge.web.live.beliefs import BeliefSeries, alarm_graphs, node_graphs
 from edge.web.live.summary import plain
 from edge.workbench.drawing.plots import Mark
-from edge.workbench.history.curves import Track, logged_curves, unix_s
+from edge.workbench.history.curves import Track, logged_curves
+from edge.workbench.history.held_rows import unix_s
 from edge.workbench.history.periods import Logged
 
 MAX_CURVE_DAYS = 8
@@ -98,7 +100,9 @@ def _decimated_by_day(reader: Reader, period: PeriodQuery, slice_s: float) -> Be
     while since < period.until:
         until = min(since + _DAY, period.until)
         last_s = until.timestamp() if until < period.until else 0.0
-        x, curves = logged_curves(Logged(reader, period.monitor, since, until, None), slice_s, last_s)
+        x, curves = logged_curves(
+            Logged(reader, period.monitor, since, until, None), slice_s, IMPLIED_STATUS, last_s
+        )
         asked = np.argsort(x, kind="stable")  # The wall clock may have been set back.
         in_order = (y[asked] for states in curves.values() for y in states.values())
         for row in asked[decimated_rows(x[asked], in_order)]:

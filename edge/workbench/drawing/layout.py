@@ -44,7 +44,9 @@ class GraphLayout:
     height: float
 
 
-def layered(sizes: Mapping[str, tuple[float, float]], arcs: Sequence[Arc], gap_down: float = 56.0) -> GraphLayout:
+def layered(
+    sizes: Mapping[str, tuple[float, float]], arcs: Sequence[Arc], gap_down: float = 56.0
+) -> GraphLayout:
     """`sizes` holds each node's width and height."""
     depth = _wrapped(_depths(sizes, arcs), sizes, arcs)
     layers: list[list[_Vertex]] = [[] for _ in range(max(depth.values()) + 1)]

@@ -14,8 +14,10 @@ from edge.core.arrays import FloatArray
 from edge.core.errors import InputError, suggest
 from edge.core.messages import Event
 from edge.profiles.profile import Profile
+from edge.profiles.status import IMPLIED_STATUS
 from edge.workbench.drawing.plots import Mark, Panel, save_plot
-from edge.workbench.history.curves import Curves, Track, logged_curves, unix_s
+from edge.workbench.history.curves import Curves, Track, logged_curves
+from edge.workbench.history.held_rows import unix_s
 from edge.workbench.history.periods import Logged, Period, Replayed
 
 MAX_MARKS = 50
@@ -48,7 +50,8 @@ def _plot_logged(period: Logged, path: Path, nodes: Sequence[str]) -> list[Path]
     period = dataclasses.replace(period, monitor=monitor)
     profile = _profile_of(monitor, period.config)
     events = [(unix_s(event.time or ""), event) for event in period.events()]
-    x, curves = logged_curves(period, profile.slice_s if profile else 0, events[-1][0] if events else 0)
+    slice_s, status = (profile.slice_s, profile.status) if profile else (0, IMPLIED_STATUS)
+    x, curves = logged_curves(period, slice_s, status, events[-1][0] if events else 0)
     if not len(x):
         raise InputError(f'monitor "{monitor}" has no beliefs in this period. They are stored once a minute.')
     first = datetime.fromtimestamp(x[0]).astimezone()

@@ -140,6 +140,7 @@ def test_the_printed_command_raises_the_alarm_again_wherever_the_folder_goes(
 def test_a_box_holds_the_stretch_before_the_alarm_and_not_the_whole_run(daemon, tmp_path):
     occurrence, alarm_t, *_ = raised(daemon)["wearer", "fall"]
     edgemon("export", daemon.config, "--black-box", occurrence, "-o", tmp_path / "box")
+    assert {path.stat().st_mode & 0o777 for path in (tmp_path / "box").iterdir()} == {0o600}
     first_t = float((tmp_path / "box/samples.csv").read_text().splitlines()[1].split(",")[0])
     # Two stretches of 30 s, each of which ends with a read: up to 16 KiB, or 10 s of this fast stream.
     assert 30 <= alarm_t - first_t <= 80

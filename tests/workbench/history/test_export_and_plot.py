@@ -164,8 +164,8 @@ def test_a_logged_belief_holds_until_the_next_but_not_while_the_daemon_was_stopp
     run("plot", "monitor.db", "--since", "2020-01-05 11:01:10", "-o", "out.plt")
     x, leaking, _ = np.loadtxt("out.dat").T
     points = list(zip(x - NINE.timestamp() - 7200, leaking, strict=True))
-    assert points[:5] == [(70, 0.125), (100, 0.125), (100, 0.125), (100, 0.875), (130, 0.875)]
-    assert np.isnan(points[5][1]) and points[6] == (600, 0.25)
+    assert points[:4] == [(70, 0.125), (100, 0.125), (100, 0.875), (130, 0.875)]
+    assert np.isnan(points[4][1]) and points[5] == (600, 0.25)
 
 
 def test_a_crowd_of_events_shares_a_label_that_names_the_raise():

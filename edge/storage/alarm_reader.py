@@ -1,0 +1,44 @@
+"""Reading alarms by occurrence, for the page and the report."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+
+import msgspec
+
+from edge.core.messages import AlarmStatus, Event
+from edge.storage import rows
+from edge.storage.reader import Reader
+from edge.storage.records import time_label
+
+
+class AlarmReader(Reader):
+    def occurrences(
+        self, monitor: str | None, since: datetime, until: datetime, limit: int = -1
+    ) -> list[str]:
+        """Those with an event in the period, the most recently begun first."""
+        sql = (
+            "SELECT occurrence FROM events NOT INDEXED WHERE time >= ? AND time < ? "
+            "AND monitor = coalesce(?, monitor) GROUP BY occurrence ORDER BY min(seq) DESC LIMIT ?"
+        )
+        return [found for (found,) in self._query(sql, time_label(since), time_label(until), monitor, limit)]
+
+    def occurrence_events(self, occurrences: Sequence[str]) -> list[tuple[Event, int]]:
+        """Their events, each with a count. The last reminder stands for all of them."""
+        sql = (
+            f"SELECT max(seq) AS last, count(*), {rows.EVENT_COLUMNS} FROM events "
+            "WHERE occurrence IN (SELECT value FROM json_each(?)) "
+            "GROUP BY occurrence, iif(event = 'reminder', NULL, seq) ORDER BY last"
+        )
+        return [(rows.event_from(row[2:]), row[1]) for row in self._query(sql, json.dumps(occurrences))]
+
+    def open_alarms(self) -> list[tuple[str, str, AlarmStatus]]:
+        """Those that were active or unacknowledged when last saved, after their monitor and name."""
+        sql = (
+            "SELECT monitor, key, value FROM checkpoints, json_each(alarms) "
+            "WHERE json_extract(value, '$.active') OR NOT json_extract(value, '$.acknowledged')"
+        )
+        return [
+            (monitor, name, msgspec.json.decode(status, type=AlarmStatus))
+            for monitor, name, status in self._query(sql)
+        ]
