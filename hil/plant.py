@@ -73,7 +73,10 @@ class Valve:
     jam_percent: float = 45.0
     slowdown: float = 5.0
     leak_share: float = 0.15
+    stick_percent: float = 0.0
+    """It stays put until the command is this far away, and then slips all the way to it."""
     fault: ValveFault | None = None
+    _slipped_to: float = 0.0
     _stem_at_fault: float = 0.0
 
     def inject(self, fault: ValveFault) -> None:
@@ -90,7 +93,9 @@ class Valve:
             "stuck_partway": self.jam_percent,
             "seized": self._stem_at_fault,
         }
-        target = jams[self.fault] if self.fault in jams else self.demand(t)
+        if abs((demand := self.demand(t)) - self._slipped_to) >= self.stick_percent:
+            self._slipped_to = demand
+        target = jams.get(self.fault, self._slipped_to)
         travel_s = self.travel_s * (self.slowdown if self.fault == "slow" else 1)
         easing = (target - self.stem) * -math.expm1(-step_s / (0.05 * travel_s))
         reach = 100 * step_s / travel_s
@@ -186,7 +191,7 @@ class ValveLine(Plant):
         step_s = 1 / self._rate_hz / steps
         for steps_left in range(steps, 0, -1):
             for valve in self.valves:
-                valve.move(t - steps_left * step_s, step_s)
+                valve.move(max(0.0, t - steps_left * step_s), step_s)
             self._flow += (self._steady_flow() - self._flow) * -math.expm1(-step_s / self._flow_lag_s)
         readings = {"flow": self._full_flow * (self._flow * (1 + self._error(0.01)) + self._error(0.005))}
         for suffix, valve in zip(self._suffixes, self.valves, strict=True):

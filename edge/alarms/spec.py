@@ -67,8 +67,6 @@ class AlarmSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
             raise ValueError('give "node" or "button", not both.')
         if self.again and not self.node:
             raise ValueError('"again" needs an alarm on a node.')
-        if unknown := self.priorities.keys() - set(self.states):
-            raise ValueError(f'priorities: "{min(unknown)}" is not one of the alarm\'s states.')
         if self.node is None and self.advice:
             raise ValueError("a health alarm has no belief to base advice on.")
         if self.node is not None and self.clear_below >= self.raise_above:

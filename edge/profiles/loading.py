@@ -235,7 +235,7 @@ def _alarm(name: str, table: dict[str, Any], network: Network, reported: list[st
     elif name in reported:
         raise InputError(f'{where} is a health alarm, which a "node" would silence. Choose another name.')
     elif alarm.node:
-        _require_states(network, alarm.node, alarm.states, where)
+        _require_states(network, alarm.node, (*alarm.states, *alarm.priorities), where)
     if alarm.again:
         _require_states(network, alarm.again.node, alarm.again.states, f"{where}: again")
     return alarm

@@ -40,7 +40,7 @@ def migrated(document: _Table) -> _Table:
     alarms = document.get("alarms", {})
     if not all(map(_all_tables, (signals, observations, alarms))):
         return document
-    signals, observations = copy.deepcopy(signals), copy.deepcopy(observations)
+    signals, observations, alarms = map(copy.deepcopy, (signals, observations, alarms))
     if is_version_1(document):
         _add_observations(signals, observations, alarms)
     for name, signal in list(signals.items()):
@@ -53,7 +53,7 @@ def migrated(document: _Table) -> _Table:
             if contact := _first(signals, "contact"):
                 signals[contact]["contact_s"] = contact_s
     status = {} if "status" in document else {"status": _shipped_status(signals, document.get("nodes"))}
-    return document | {"signals": signals, "observations": observations} | status
+    return document | {"signals": signals, "observations": observations, "alarms": alarms} | status
 
 
 def undeclared_channels(used: Iterable[str], declared: Iterable[str], needed: Iterable[str]) -> list[str]:
@@ -126,7 +126,17 @@ def _edges(node: str, given: object) -> list[Any]:
     return [0, 0, *edges, math.inf] if node == "Impact" else [0, *edges, math.inf]  # 0 g is no jolt.
 
 
-def _add_observations(signals: _Table, observations: _Table, alarms: Container[str]) -> None:
+def _clearing_alarm(alarms: _Table, node: str, clear_below: float) -> str:
+    """The name of the alarm on a node. Faults that no channel could see kept it above 0.1 for good."""
+    name = next((name for name, alarm in alarms.items() if alarm.get("node") == node), "")
+    if name and alarms[name].get("clear_below", 0.1) == 0.1:
+        raise_above = alarms[name].get("raise_above", 0.9)
+        if isinstance(raise_above, float) and raise_above > clear_below:
+            alarms[name]["clear_below"] = clear_below
+    return name
+
+
+def _add_observations(signals: _Table, observations: _Table, alarms: _Table) -> None:
     def add(node: str, feature: str, kind: str = "state", **keys: Any) -> None:
         name = _unused(node, observations)
         observations[name] = (
@@ -156,8 +166,10 @@ def _add_observations(signals: _Table, observations: _Table, alarms: Container[s
             case "valve":
                 number = signal.get("number", "")
                 add(f"Replaced{number}", f"{name}.replaced")
+                signal["alarm"] = _clearing_alarm(alarms, f"Health{number}", clear_below=0.4)
                 if number == "":
-                    add("Flow", f"{name}.flow")
+                    unplaced = {"none": ["unchanged"], "steady": ["unchanged"]}
+                    add("Flow", f"{name}.flow", any_of=unplaced)
                 add(f"Motion{number}", f"{name}.motion")
             case "shared_flow":
                 valves = {v.get("number"): key for key, v in signals.items() if v.get("kind") == "valve"}
@@ -169,6 +181,7 @@ def _add_observations(signals: _Table, observations: _Table, alarms: Container[s
                     add(f"Asked{number}", f"{name}.asked{number}")
                 add("Flow", f"{name}.flow", any_of={"some": ["trickle", "flowing"]})
                 add("Named", f"{name}.named")
+                _clearing_alarm(alarms, "Suspect", clear_below=0.85)
             case "deviation" if _all_tables(signal.get("watch")):
                 add("Relearned", f"{name}.relearned")
                 for channel, watched in signal["watch"].items():

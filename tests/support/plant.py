@@ -4,6 +4,7 @@ from functools import cache
 
 from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
+from hil.plant import VALVE_SENSORS, Cycle, Valve, ValveLine
 
 shipped = cache(load_profile)
 
@@ -35,3 +36,19 @@ class Watch:
 
     def likeliest(self, node):
         return max(self.belief(node), key=self.belief(node).get)
+
+    def history(self, alarm):
+        return [e.event for e in self.events if e.alarm == alarm and e.event in ("raised", "cleared")]
+
+    @property
+    def status(self):
+        return self.monitor.latest.status
+
+
+def watched_valve(
+    sensors=VALVE_SENSORS, demand=None, travel_s=4, rate_hz=2, limits=None, profile="valve", **line
+):
+    valve = Valve(travel_s, demand or Cycle(60))
+    valve.stem = valve.demand(0)
+    overrides = {"signals": {"valve": {"limits": limits}}} if limits else {}
+    return valve, Watch(profile, ValveLine([valve], rate_hz, sensors=sensors, **line), **overrides)

@@ -1,7 +1,7 @@
 """The flow through one valve against the command.
 
-Supply pressure and the valve's characteristic are unknown, so no flow is predicted. It is only asked
-that flow answers a large change of command, is present when open, and stops when shut.
+Supply pressure and the valve's characteristic are unknown. It is only asked that flow answers a large or
+accustomed change of command, is present when open, and stops when shut.
 """
 
 import math
@@ -9,18 +9,12 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from edge.signals.plant.activity import Activity, Gain
 from edge.signals.plant.limits import Limits
 from edge.signals.plant.meter import FlowMeter, ValveAction
+from edge.signals.plant.response import Response
 from edge.signals.plant.saved import Saved
 from edge.signals.plant.seat import SeatState
-from edge.signals.plant.strokes import (
-    HELD,
-    Motion,
-    Place,
-    Reading,
-    exceeds,
-)
+from edge.signals.plant.strokes import Motion, Reading, exceeds
 
 Passage: TypeAlias = Literal["flowing", "tight", "passing"]
 
@@ -29,134 +23,159 @@ class FlowState(Saved):
     meter: FlowMeter = msgspec.field(default_factory=FlowMeter)
     action: ValveAction = msgspec.field(default_factory=ValveAction)
     seat: SeatState = msgspec.field(default_factory=SeatState)
-    activity: Activity = msgspec.field(default_factory=Activity)
-    gains: list[Gain] = msgspec.field(default_factory=lambda: [Gain() for _ in range(5)])
-    """For each fifth of the stroke."""
+    response: Response = msgspec.field(default_factory=Response)
+    last_command: float = 0.0
+    smoothed_command: float = 0.0
+    widest_command: float = 0.0
+    throttles: bool = False
+    """Whether the command has ever stayed between the ends."""
     reference_flow: float = 0.0
     reference_command: float = 0.0
     """Flow and command when the flow last moved."""
     waited_s: float = 0.0
     """How long an answer has been due since then."""
     answered_s: float = -math.inf
-    following: bool | None = None
-    """Whether it has swung about as usual over the latest readings. None unless the command was hunting."""
     starting_s: float = 0.0
     """The longest that flow has taken to start. Some valves pass little in the first third of a stroke."""
+    flowed_percent: float = math.inf
+    """An opening at which there has lately been flow."""
+    missing: bool = False
+    """Whether the flow has failed to come, or has died, and has not come back since."""
+    held: bool = False
     motion: Motion | None = None
-    """The finding on the latest reading, were flow the only feedback."""
+    """The finding on the latest reading, were flow the only feedback. A held valve may have none."""
     passage: Passage | None = None
     been_tight: bool = False
 
-    @property
-    def held(self) -> bool:
-        return self.motion in HELD.values()
-
     def update(self, reading: Reading, limits: Limits, seen_closed: bool) -> None:
         """`seen_closed`: other feedback shows the valve at its seat, so there is no travel to wait for."""
-        meter = self.meter
-        opening = 100 - reading.command if self.action.reverse else reading.command
+        meter, command, flow = self.meter, reading.command, limits.flow
+        opening = 100 - command if self.action.reverse else command
+        throttled = limits.end_percent < command < 100 - limits.end_percent
+        stepped = abs(command - self.last_command) >= flow.open_percent
+        self.throttles = self.throttles or (throttled and not stepped and not reading.resumed)
         # The meter's zero error, behind a valve that has yet to open, must not become its full scale.
-        idle = seen_closed and abs(reading.value) <= meter.none_below(limits)
-        meter.add(reading.value, opening >= limits.flow.open_percent / 2 and not idle, limits)
+        idle = seen_closed and abs(reading.value - meter.live_zero) <= meter.none_below
+        meter.add(reading.value, opening > limits.end_percent and not idle, stepped, limits)
+        self.last_command, self.passage, self.motion = command, None, None
+        if meter.broken:
+            self.held = False
+            return
         if reading.resumed:
-            self.reference_flow, self.reference_command, self.waited_s = meter.level, reading.command, 0.0
-            self.activity, self.seat = Activity(), SeatState(closing_time=self.seat.closing_time)
-        frozen = self._is_frozen(reading, limits)
-        self.action.learn(self.activity.commands[-1], meter, limits)
+            self.reference_flow, self.waited_s = meter.level, 0.0
+            self.reference_command = self.smoothed_command = command
+            self.seat = SeatState(closing_time=self.seat.closing_time)
+            self.response.restart()
+        self.smoothed_command += limits.smoothing * (command - self.smoothed_command)
+        none = meter.level <= meter.none_below
+        # A controller opens its valve as the flow dies, which would pass for reverse action.
+        dying = (
+            self.throttles and meter.level < flow.none_share * meter.full and command > self.action.command
+        )
+        if not (self.been_tight or self.held or dying):
+            self.action.learn(self.smoothed_command, meter, limits)
+        frozen = self.response.update(command, reading.value, meter.band, False, limits.response)
         timing = self._update_passage(reading, limits, seen_closed)
         if not meter.ready:
             self.passage = None
             return
 
-        none = meter.level <= meter.none_below(limits)
-        missing = none and opening >= limits.flow.open_percent
-        answered = self._await_answer(reading, missing, limits)
-        timeout_s = self.seat.closing_time.timeout_s(limits, limits.flow.start_share)
-        if missing or reading.command > self.reference_command:
-            timeout_s = max(
-                timeout_s,
-                min(2 * self.starting_s or math.inf, limits.flow.slowest_start_share * limits.max_travel_s),
-            )
-        full_flow = self.passage == "passing" and meter.full and not meter.trickling(limits)
-        if frozen or full_flow or exceeds(self.waited_s, timeout_s, reading):
-            self.motion, self.answered_s = HELD[self._place(none, frozen, limits)], -math.inf
+        if not none:
+            self.missing = False
+            self._note_opening(opening, reading.step_s, limits)
+        # Polled slowly, a restless flow looks noisy, and all of it may lie under `none_below`.
+        absent = none and meter.level <= (flow.none_share * meter.full or flow.zero_sigmas * meter.noise)
+        due = absent and opening >= min(
+            flow.open_percent, self.flowed_percent + limits.response.dead_band_percent
+        )
+        answered = self._await_answer(reading, due, throttled, limits)
+        overdue = self.waited_s > 0 and exceeds(self.waited_s, self._timeout_s(command, due, limits), reading)
+        full_flow = self.passage == "passing" and meter.full > 0 and not meter.trickling
+        self.held = frozen or full_flow or overdue
+        if self.held:
+            self.missing = self.missing or due
+            self.motion, self.answered_s = self._held_motion(command, none, frozen, limits), -math.inf
         else:
             self.motion = timing or ("moving" if answered else None)
 
     def _update_passage(self, reading: Reading, limits: Limits, seen_closed: bool) -> Motion | None:
         """Set `passage`, and give the finding on a closing."""
-        meter, seat = self.meter, self.seat
-        level, none_below = meter.level, meter.none_below(limits)
-        self.passage = None
+        meter, seat, command = self.meter, self.seat, reading.command
         if self.action.reverse:
-            seat.opened(0.0, 0.0, limits)  # The meter may be on another pipe, so its flow need never stop.
+            seat.opened(0.0, 0.0)  # The meter may be on another pipe, so its flow need never stop.
             return None
-        if reading.command > limits.end_percent:
-            seat.opened(reading.command, level if level > none_below else 0.0, limits)
-            if (
-                reading.command >= limits.flow.open_percent
-                and level > limits.flow.flowing_factor * none_below
-            ):
+        if command > limits.end_percent:
+            is_open = command >= limits.flow.open_percent
+            seat.opened(command, meter.level if is_open and meter.level > meter.none_below else 0.0)
+            if is_open and meter.level > limits.flow.flowing_factor * meter.none_below:
                 self.passage = "flowing"
             return None
         timing = seat.time_closing(reading, meter, limits)
-        if seat.is_passing(reading, meter, limits, seen_closed):
+        passing = seat.is_passing(reading, meter, limits, seen_closed)
+        unmoved = (
+            not meter.full and meter.level >= (1 - limits.flow.live_zero_share) * meter.first - meter.band
+        )
+        settled = meter.ready and (passing or unmoved)
+        if settled and not self.been_tight and meter.find_live_zero(limits):
+            self.reference_flow, self.flowed_percent, self.action = meter.level, math.inf, ValveAction()
+        elif passing:
             self.passage = "passing"
-        elif level <= limits.flow.tight_share * none_below and (meter.full or level <= meter.band(limits)):
-            self.passage, self.been_tight = "tight", True
+        elif meter.full and meter.level <= limits.flow.tight_share * meter.none_below:
+            # Without a supply, a valve that leaks looks tight.
+            self.passage, self.been_tight = None if self.missing else "tight", True
+        elif not meter.full and meter.level <= meter.band:
+            self.passage = "tight"
         return timing
 
-    def _place(self, none: bool, throttled: bool, limits: Limits) -> Place:
-        if none:
-            return "open" if self.action.reverse else "closed"
-        if throttled or self.meter.level < limits.flow.full_share * self.meter.full:
-            return "partway"
-        return "closed" if self.action.reverse else "open"
-
-    def _await_answer(self, reading: Reading, missing: bool, limits: Limits) -> bool:
+    def _note_opening(self, opening: float, step_s: float, limits: Limits) -> None:
         meter = self.meter
-        asked, change = abs(reading.command - self.reference_command), meter.level - self.reference_flow
+        self.widest_command = max(self.widest_command, opening)
+        if not meter.full or meter.level <= limits.flow.flowing_factor * limits.leak_share * meter.full:
+            return
+        # While the valve closes, the flow is still that of an earlier opening.
+        earlier = self.flowed_percent - 100 * step_s / limits.max_travel_s
+        if opening > limits.end_percent:
+            self.flowed_percent = max(opening, earlier) if earlier < math.inf else opening
+
+    def _timeout_s(self, command: float, flow_is_due: bool, limits: Limits) -> float:
+        timeout_s = self.seat.closing_time.timeout_s(limits, limits.flow.start_share)
+        if flow_is_due or command > self.reference_command:
+            slowest_s = limits.flow.slowest_start_share * limits.max_travel_s
+            return max(timeout_s, min(2 * self.starting_s or math.inf, slowest_s))
+        return timeout_s
+
+    def _held_motion(self, command: float, none: bool, frozen: bool, limits: Limits) -> Motion | None:
+        """Where the valve is held, if the flow shows that."""
+        if frozen and not none:
+            return "held_partway"
+        if self.action.reverse:
+            return None  # A controller that works against a changing supply looks the same.
+        if none:
+            return "held_closed"
+        at_most = self.meter.level >= limits.flow.full_share * self.meter.full
+        is_full = command <= limits.end_percent or self.widest_command >= 100 * limits.flow.full_share
+        return "held_open" if at_most and is_full else "held_partway"
+
+    def _await_answer(self, reading: Reading, flow_is_due: bool, throttled: bool, limits: Limits) -> bool:
+        meter, flow, command = self.meter, limits.flow, reading.command
+        from_end = not limits.end_percent < self.reference_command < 100 - limits.end_percent
+        if throttled and not from_end and not self.waited_s:
+            # A controller that holds the flow against a changing supply moves the valve slowly.
+            forgotten = -math.expm1(-reading.step_s / flow.supply_change_s)
+            self.reference_command += forgotten * (command - self.reference_command)
+        asked, change = abs(command - self.reference_command), meter.level - self.reference_flow
         in_proportion = max(meter.level, self.reference_flow) * asked / 100
-        if abs(change) <= max(meter.band(limits), limits.flow.min_gain * in_proportion):
-            # Wide open, the pipe limits the flow more than the valve does.
-            large = asked >= max(
-                limits.position.timed_percent,
-                limits.flow.large_share * max(reading.command, self.reference_command),
-            )
-            if missing or (large and in_proportion > 2 * meter.band(limits)):
+        if abs(change) <= max(meter.band, flow.min_gain * in_proportion):
+            large = asked >= max(flow.large_percent, flow.large_share * max(command, self.reference_command))
+            if flow_is_due or (large and in_proportion > 2 * meter.band):
                 self.waited_s += reading.step_s
             return False
-        as_asked = ((change > 0) == (reading.command > self.reference_command)) != self.action.reverse
-        answered = as_asked and asked >= 2 * limits.response.dead_band_percent
+        as_asked = ((change > 0) == (command > self.reference_command)) != self.action.reverse
+        following = self.response.following > limits.response.following
+        answered = as_asked and asked >= (1 if following else 2) * limits.response.dead_band_percent
         if answered:
             self.answered_s = reading.t
-        if (
-            self.reference_command <= limits.end_percent
-            and asked >= limits.flow.open_percent
-            and not self.held
-        ):
+        if self.reference_command <= limits.end_percent and asked >= flow.open_percent and not self.held:
             self.starting_s = max(self.starting_s, self.waited_s + 2 * reading.step_s)
-        self.reference_flow, self.reference_command, self.waited_s = meter.level, reading.command, 0.0
+        self.reference_flow, self.reference_command, self.waited_s = meter.level, command, 0.0
         return answered
-
-    def _is_frozen(self, reading: Reading, limits: Limits) -> bool:
-        """Whether flow is down to its noise, at an opening where it used to follow a moving command."""
-        spreads, commands = self.activity.add(reading.command, reading.value, limits), self.activity.commands
-        self.following = None
-        if spreads is None:
-            return False
-        if (
-            spreads.asked < limits.response.dead_band_percent
-            or max(commands) - min(commands) > limits.flow.open_percent
-        ):
-            return False
-        gain = self.gains[min(4, max(0, int(commands[-10] / 20)))]
-        usual, noise = gain.mean * spreads.asked, self.meter.noise
-        quiet = spreads.shown <= min(
-            limits.flow.zero_sigmas * noise + 0.05 * usual, gain.frozen_below(limits) * spreads.asked
-        )
-        if gain.known(limits) and usual > limits.flow.move_sigmas * noise and quiet:
-            return True
-        self.following = usual > 0 and spreads.shown > max(noise, limits.response.following_share * usual)
-        gain.learn(max(0.0, spreads.shown - 1.2 * noise) / spreads.asked)
-        return False

@@ -1,5 +1,6 @@
 """The settings of the valve signals: `signals.NAME.limits` and its tables."""
 
+import math
 from typing import Annotated, TypeAlias
 
 import msgspec
@@ -26,6 +27,8 @@ class TimingLimits(Settings, frozen=True):
     gap_s: Duration = 5.0
     gap_polls: Factor = 3.0
     """After a silence of `gap_s` plus this many poll intervals, anything may have happened."""
+    repeat_s: Duration = 75.0
+    """A command that repeats its value within this time is polled. Any other stands until it changes."""
 
 
 class PositionLimits(Settings, frozen=True):
@@ -40,8 +43,13 @@ class PositionLimits(Settings, frozen=True):
     """The valve is at an end from when it is within the first until it is beyond the second."""
     arrival_share: Share = 0.8
     """A stroke ends within this share of the tolerance."""
+    jitter_factor: Factor = 1.5
+    jitter_readings: Count = 50
+    """The tolerance grows, to twice at most, by this many mean changes of the command between readings."""
     start_share: Share = 1 / 12
     """Of `max_travel_s`, within which the position must start to move."""
+    brief_factor: Factor = 2.0
+    """Times that wait, for commands that are each too brief for it."""
     ramp_margin_s: Duration = 3.0
     unfinished_strokes: Count = 2
     unfinished_s: Duration = 20.0
@@ -59,6 +67,12 @@ class SwitchLimits(Settings, frozen=True):
 
 
 class FlowLimits(Settings, frozen=True):
+    zero: Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)] | None = None
+    """The reading at no flow. By default 0, or one of `live_zeros` if the shut valve shows that."""
+    live_zeros: tuple[Annotated[float, msgspec.Meta(gt=0)], ...] = (4.0, 4000.0)
+    """Of a 4-20 mA signal, in mA and in µA."""
+    live_zero_share: Share = 0.05
+    """How far a transmitter's zero may be off."""
     open_percent: Percent = 40.0
     """By this command any characteristic passes a flow that can be measured."""
     move_share: Share = 0.03
@@ -68,6 +82,8 @@ class FlowLimits(Settings, frozen=True):
     """Added to `leak_share` for what counts as no flow."""
     scale_sigmas: Factor = 4.0
     """A flow must be this far above the noise to set the full scale."""
+    none_share: Share = 0.2
+    """However noisy the meter, a flow is not missing above this share of full flow."""
     tight_share: Share = 0.75
     """Of the leak limit, under which the valve is tight."""
     flowing_factor: Factor = 3.0
@@ -77,8 +93,11 @@ class FlowLimits(Settings, frozen=True):
     full_share: Share = 0.85
     min_gain: Share = 0.15
     """The flow must change by this share of what a linear valve would give."""
+    large_percent: Percent = 15.0
     large_share: Share = 0.4
-    """The flow must answer a change of this share of the command. Wide open, the pipe limits it."""
+    """The flow must answer a change of this much, and of this share of the command."""
+    supply_change_s: Duration = 30.0
+    """A throttling command that takes longer to change may be making up for the supply."""
     start_share: Share = 1 / 4
     slowest_start_share: Share = 0.4
     """Of `max_travel_s`, within which flow must start to change, and to rise from none."""
@@ -86,28 +105,79 @@ class FlowLimits(Settings, frozen=True):
     """Of the stroke time, for which a flow must be steady to have settled."""
     lag_s: Duration = 4.0
     """How long the flow may go on changing after the stem has stopped."""
+    action_percent: Percent = 2.0
     action_correlation: Share = 0.5
-    """Between command and flow, from which the valve counts as direct or reverse acting."""
+    action_gain: Share = 0.5
+    """The command's spread, and the flow's correlation and gain, that show the valve's action."""
 
 
 class ResponseLimits(Settings, frozen=True):
-    min_percent: Percent = 2.0
-    """A command that moves less calls for no response."""
+    threshold: Factor = 12.0
+    """The log-likelihood ratio at which the feedback is frozen."""
+    max_evidence: Factor = 3.0
+    drift: Factor = 0.1
+    """The most that one reading adds to it, and what each takes away for errors of the model."""
+    smoothing: Share = 0.35
+    """The weight of a new reading in the running means."""
+    min_percent: Percent = 0.5
+    active_share: Share = 0.3
+    """The command calls for a response when it is this far from its mean, and this share of its spread."""
+    end_percent: Percent = 10.0
+    """With a command this near an end, a valve may rightly be at its stop."""
+    range_percent: Percent = 15.0
+    """A flow's response is trusted this far from the opening at which it was learned."""
     dead_band_percent: Percent = 3.5
     """A healthy valve may ignore smaller movements."""
-    fine_gain: Share = 0.7
-    """A valve is held to movements within the dead band once it has followed them with this gain."""
-    learn_readings: Count = 20
+    swings: Factor = 3.0
+    """A freeze takes a swing of twice the dead band, and a command that travels this many such swings."""
+    learn_readings: Annotated[int, msgspec.Meta(ge=10, le=1000)] = 20
+    memory_readings: Count = 600
+    min_explained: Share = 0.3
+    fine_explained: Share = 0.7
+    """The share of the feedback's variance from which the model is used, and used within the dead band."""
+    flat_share: Share = 0.33
+    """Frozen feedback changes by this share of the model's error."""
+    min_error_share: Share = 0.12
+    """The least error of the model, against the smallest movement that counts."""
     first_gain: Share = 0.2
-    """Under this a valve is frozen, until its usual gain is known."""
-    frozen_share: Share = 0.3
-    """Of the usual gain. Down to half of this where the gain has varied by `sigmas`."""
-    sigmas: Factor = 2.5
-    frozen_readings: Count = 6
-    following_share: Share = 0.7
-    roughness: Share = 0.75
-    correlation: Share = 0.6
-    """Feedback is mere noise if it is this rough, against white noise, and less correlated than this."""
+    """A position that moves less than this against its command is frozen from the start."""
+    following: Factor = 0.25
+    following_readings: Count = 7
+    """Feedback surely follows with this much evidence per reading, over this many."""
+
+
+class LineLimits(Settings, frozen=True):
+    move_share: Share = 0.2
+    """A small flow has moved when it changes by this share."""
+    travel_margin: Factor = 1.2
+    """Times a valve's stroke time, after which it has arrived."""
+    untimed_factor: Factor = 1.5
+    """Times the others' stroke time, for a valve that has not been timed."""
+    dwell_share: Share = 0.4
+    """Of the time between commands, that such a valve may take before the flow is held against it."""
+    max_settle_s: Duration = 20.0
+    supply_strokes: Factor = 4.0
+    """Times `max_travel_s` after a command, from when a change of flow is put down to the supply."""
+    branch_factor: Factor = 1.1
+    """A branch has opened if the flow has grown by this factor."""
+    comparisons: Count = 3
+    """For each setting of the valves, so that a change in the supply cannot add up to proof."""
+
+
+class WearLimits(Settings, frozen=True):
+    deviation_percent: Percent = 5.0
+    dead_band_percent: Percent = 3.5
+    stroke_change_percent: Annotated[float, msgspec.Meta(gt=0)] = 25.0
+    travel_percent: Annotated[float, msgspec.Meta(gt=0)] = math.inf
+    cycles: Annotated[float, msgspec.Meta(gt=0)] = math.inf
+    strokes: Count = 5
+    """How many strokes are averaged, first and lately."""
+    min_readings: Count = 30
+    memory_readings: Count = 600
+    creep_percent: Percent = 1.0
+    creep_percent_per_s: Percent = 0.5
+    creep_readings: Count = 5
+    """The dead band is measured once the command has changed no faster than this, for this many readings."""
 
 
 class Limits(Settings, frozen=True):
@@ -128,3 +198,5 @@ class Limits(Settings, frozen=True):
     switches: SwitchLimits = SwitchLimits()
     flow: FlowLimits = FlowLimits()
     response: ResponseLimits = ResponseLimits()
+    line: LineLimits = LineLimits()
+    wear: WearLimits = WearLimits()

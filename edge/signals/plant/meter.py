@@ -1,4 +1,4 @@
-"""A flow meter in any unit: its noise, its full scale, and what counts as no flow. Zero means none."""
+"""A flow meter in any unit: its zero, its noise, its full scale, and what counts as no flow."""
 
 import msgspec
 
@@ -10,57 +10,101 @@ MIN_READINGS = 8
 ACTION_READINGS = 300
 MEDIAN_SECOND_DIFFERENCE = 1.65
 """Of white noise with a standard deviation of 1."""
+LIVE_ZERO_SPAN = 21 / 4
+LIVE_ZERO_FAILURE = 3.6 / 4
+"""By NAMUR NE 43, a 4-20 mA signal measures only between 3.6 and 21 mA."""
+BELOW_LIVE_ZERO = "the flow meter reads under its live zero: check its loop, or relearn if it has none"
 
 
 class FlowMeter(Saved):
     recent: list[float] = msgspec.field(default_factory=list)
     second_differences: list[float] = msgspec.field(default_factory=list)
+    readings: int = 0
+    """Counted only as far as `NOISE_READINGS`."""
+    since_step: int = 0
+    ready: bool = False
     smoothed: float = 0.0
+    level: float = 0.0
     noise: float = 0.0
     """The standard deviation of one reading."""
     full: float = 0.0
     """The most that has flowed with the way open."""
     first: float = 0.0
+    band: float = 0.0
+    """The smallest change that means something."""
+    none_below: float = 0.0
+    trickling: bool = False
+    live_zero: float = 0.0
+    broken: bool = False
+    """Whether the latest reading was under the live zero."""
 
-    @property
-    def ready(self) -> bool:
-        return len(self.second_differences) >= MIN_READINGS
-
-    @property
-    def level(self) -> float:
-        return abs(self.smoothed)
-
-    def band(self, limits: Limits) -> float:
-        """The smallest change that means something."""
-        return max(limits.flow.move_sigmas * self.noise, limits.flow.move_share * self.full)
-
-    def trickling(self, limits: Limits) -> bool:
-        return self.level < limits.flow.trickle_share * self.full
-
-    def add(self, value: float, way_open: bool, limits: Limits) -> None:
-        change = value - self.smoothed
-        self.smoothed += change if abs(change) > 2 * self.band(limits) else limits.smoothing * change
-        self.recent = [*self.recent[-2:], value]
-        if len(self.recent) < 3:
+    def add(self, value: float, way_open: bool, stepped: bool, limits: Limits) -> None:
+        """`stepped`: the command has just jumped, so a jump of the flow is no noise."""
+        flow = limits.flow
+        zero = self.live_zero if flow.zero is None else flow.zero
+        self.broken = zero > 0 and flow.zero is None and value < LIVE_ZERO_FAILURE * zero - self.band
+        if self.broken:
             return
-        # Second differences leave out ramps, and their median leaves out steps.
-        self.second_differences.append(abs(self.recent[0] - 2 * self.recent[1] + value))
-        del self.second_differences[:-NOISE_READINGS]
-        self.noise = (
-            sorted(self.second_differences)[len(self.second_differences) // 2] / MEDIAN_SECOND_DIFFERENCE
-        )
-        sustained = abs(sorted(self.recent)[1])
-        if len(self.second_differences) <= MIN_READINGS:
-            self.first = max(self.first, sustained)
-        # Behind a valve that is stuck closed, the meter's own noise must not become its scale.
-        if way_open and self.ready and sustained > limits.flow.scale_sigmas * self.noise:
-            self.full = max(self.full, sustained)
+        value -= zero
+        change = value - self.smoothed
+        self.smoothed += change if abs(change) > 2 * self.band else limits.smoothing * change
+        self.since_step = 0 if stepped else self.since_step + 1
+        self.recent = recent = [*self.recent[-2:], value]
+        if len(recent) == 3:
+            if self.since_step > 2:
+                self._estimate_noise(abs(recent[0] - 2 * recent[1] + value))
+            if self.readings < NOISE_READINGS:
+                self.readings += 1
+                self.ready = len(self.second_differences) >= MIN_READINGS or self.readings == NOISE_READINGS
+            sustained = abs(sorted(recent)[1])
+            if self.readings <= MIN_READINGS:
+                self.first = max(self.first, sustained)
+            # Behind a valve that is stuck closed, the meter's own noise must not become its scale.
+            if (
+                sustained > self.full
+                and way_open
+                and self.ready
+                and sustained > flow.scale_sigmas * self.noise
+            ):
+                self.full = sustained
+        self._set_levels(limits)
 
-    def none_below(self, limits: Limits) -> float:
-        if self.full:
-            return limits.leak_share * self.full + limits.flow.zero_sigmas * self.noise
-        # With no scale, what the meter showed at first may be its zero error.
-        return 2 * (self.first + limits.flow.move_sigmas * self.noise)
+    def find_live_zero(self, limits: Limits) -> bool:
+        """For a steady reading with the way shut. True if that is the zero of a standard signal."""
+        flow = limits.flow
+        if self.live_zero or flow.zero is not None:
+            return False
+        for zero in flow.live_zeros:
+            if abs(self.smoothed / zero - 1) <= flow.live_zero_share and self.full <= LIVE_ZERO_SPAN * zero:
+                self.live_zero, self.smoothed, self.first = (
+                    zero,
+                    self.smoothed - zero,
+                    flow.live_zero_share * zero,
+                )
+                self.recent = [value - zero for value in self.recent]
+                self.full = self.full - zero if self.full > zero + 2 * self.first else 0.0
+                self._set_levels(limits)
+                return True
+        return False
+
+    def _estimate_noise(self, second_difference: float) -> None:
+        """Second differences leave out ramps, and their median leaves out steps."""
+        kept = self.second_differences
+        kept.append(second_difference)
+        if len(kept) >= NOISE_READINGS + MIN_READINGS:
+            del kept[:-NOISE_READINGS]
+        if MIN_READINGS // 2 < len(kept) <= NOISE_READINGS:
+            self.noise = sorted(kept)[len(kept) // 2] / MEDIAN_SECOND_DIFFERENCE
+
+    def _set_levels(self, limits: Limits) -> None:
+        flow, full, noise = limits.flow, self.full, self.noise
+        self.level = abs(self.smoothed)
+        self.band = max(flow.move_sigmas * noise, flow.move_share * full)
+        self.trickling = self.level < flow.trickle_share * full
+        if full:
+            self.none_below = limits.leak_share * full + flow.zero_sigmas * noise
+        else:  # What the meter showed at first may be its zero error.
+            self.none_below = 2 * (self.first + flow.move_sigmas * noise)
 
 
 class ValveAction(Saved):
@@ -82,14 +126,12 @@ class ValveAction(Saved):
         self.command_variance = (1 - share) * (self.command_variance + share * x * x)
         self.flow_variance = (1 - share) * (self.flow_variance + share * y * y)
         self.covariance = (1 - share) * (self.covariance + share * x * y)
-        both_move = (
-            meter.ready
-            and self.command_variance > limits.response.min_percent**2
-            and self.flow_variance > meter.noise**2
-        )
-        if (
-            both_move
-            and self.covariance**2
-            > limits.flow.action_correlation**2 * self.command_variance * self.flow_variance
-        ):
+        if (self.covariance < 0) == self.reverse or not meter.ready:
+            return
+        flow = limits.flow
+        # A flow that is held against a changing supply also falls as the command rises, but little.
+        swing = max(meter.noise**2, self.command_variance * (flow.action_gain * meter.full / 100) ** 2)
+        both_move = self.command_variance > flow.action_percent**2 and self.flow_variance > swing
+        least = flow.action_correlation**2 * self.command_variance * self.flow_variance
+        if both_move and self.covariance**2 > least:
             self.reverse = self.covariance < 0

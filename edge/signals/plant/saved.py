@@ -22,7 +22,6 @@ _NAMES_IN_RELEASE_0_1_0 = {
     "action": "sense",
     "second_differences": "bends",
     "stalled_s": "lingered_s",
-    "following": "lively",
 }
 
 

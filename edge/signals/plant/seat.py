@@ -16,6 +16,11 @@ from edge.signals.plant.strokes import (
 )
 
 
+def settling_s(stroke_s: float, limits: Limits) -> float:
+    """How long a flow must be steady to have settled."""
+    return max(limits.timing.min_timeout_s / 2, limits.flow.settle_share * stroke_s)
+
+
 class SeatState(Saved):
     open_flow: float = 0.0
     open_percent: float = 0.0
@@ -26,8 +31,8 @@ class SeatState(Saved):
     stalled_s: float = 0.0
     """How long the flow has not fallen below `lowest`."""
 
-    def opened(self, command: float, flow: float, limits: Limits) -> None:
-        self.open_flow, self.open_percent = flow if command >= limits.flow.open_percent else 0.0, command
+    def opened(self, command: float, flow: float) -> None:
+        self.open_flow, self.open_percent = flow, command
         self.closing, self.lowest, self.stalled_s = None, math.inf, 0.0
 
     def time_closing(self, reading: Reading, meter: FlowMeter, limits: Limits) -> Motion | None:
@@ -39,23 +44,19 @@ class SeatState(Saved):
             self.open_flow = 0.0
             return closing.finish(reading, self.closing_time, limits, self.open_percent)
         overdue = closing.overdue(reading, self.closing_time.allowed_s(limits, self.open_percent))
-        return "late" if overdue and meter.level < self.lowest - meter.band(limits) else None
+        return "late" if overdue and meter.level < self.lowest - meter.band else None
 
     def is_passing(self, reading: Reading, meter: FlowMeter, limits: Limits, seen_closed: bool) -> bool:
         """Whether the flow has stopped falling, short of none."""
-        if meter.level <= meter.none_below(limits):
+        fall = limits.flow.min_gain * meter.level if meter.trickling else meter.band
+        if meter.level <= meter.none_below:
             self.lowest, self.stalled_s = math.inf, 0.0
-        elif meter.level < self.lowest - (
-            limits.flow.min_gain * meter.level if meter.trickling(limits) else meter.band(limits)
-        ):
+            return False
+        if meter.level < self.lowest - fall:
             self.lowest, self.stalled_s = meter.level, 0.0
         else:
             self.stalled_s += reading.step_s
-        if meter.trickling(limits) and (usual_s := self.closing_time.usual_s(limits)):
-            return exceeds(
-                self.stalled_s,
-                max(limits.timing.min_timeout_s / 2, limits.flow.settle_share * usual_s),
-                reading,
-            )
+        if meter.trickling and (usual_s := self.closing_time.usual_s(limits)):
+            return exceeds(self.stalled_s, settling_s(usual_s, limits), reading)
         share = (limits.position if seen_closed else limits.flow).start_share
         return exceeds(self.stalled_s, self.closing_time.timeout_s(limits, share), reading)

@@ -7,6 +7,8 @@ an alarm, and never causes one.
 import math
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
+import msgspec
+
 from edge.signals.plant.limits import Limits
 from edge.signals.plant.saved import Saved
 from edge.signals.run import Window
@@ -29,6 +31,13 @@ Motion: TypeAlias = Literal[
 MOTIONS: tuple[Motion, ...] = get_args(Motion)
 RESTS: dict[Place, Motion] = {"closed": "rests_closed", "partway": "rests_partway", "open": "rests_open"}
 HELD: dict[Place, Motion] = {"closed": "held_closed", "partway": "held_partway", "open": "held_open"}
+HELD_MOTIONS = frozenset(HELD.values())
+
+
+class TimedStroke(NamedTuple):
+    seconds: float
+    percent: float
+    uncertainty_s: float
 
 
 class StrokeTime(Saved):
@@ -36,6 +45,8 @@ class StrokeTime(Saved):
 
     seconds: float = 0.0
     percent: float = 0.0
+    latest: TimedStroke | None = None
+    """Until the wear record has taken it."""
 
     def learn(self, limits: Limits, seconds: float, percent: float = 100.0) -> None:
         if percent > limits.timing.longer_stroke * self.percent:
@@ -60,7 +71,12 @@ class StrokeTime(Saved):
         return max(limits.timing.min_timeout_s, min(longest_s, usual_s or math.inf))
 
 
-class Reading(NamedTuple):
+def both_directions() -> tuple[StrokeTime, StrokeTime]:
+    """Closing, then opening: a spring returns a valve faster than air drives it."""
+    return StrokeTime(), StrokeTime()
+
+
+class Reading(msgspec.Struct):
     """Feedback, with a command that was read no earlier. So a valve is never seen to move unasked."""
 
     t: float
@@ -109,9 +125,11 @@ class StrokeTimer(Saved):
     def finish(
         self, reading: Reading, stroke_time: StrokeTime, limits: Limits, percent: float = 100.0
     ) -> Motion:
+        seconds = reading.t - self.start_s + self.uncertainty_s
+        stroke_time.latest = TimedStroke(seconds, percent, self.uncertainty_s)
         if self.late:
             return "late"
-        stroke_time.learn(limits, reading.t - self.start_s + self.uncertainty_s, percent)
+        stroke_time.learn(limits, seconds, percent)
         return "on_time"
 
 
@@ -121,8 +139,4 @@ def exceeds(waited_s: float, timeout_s: float, reading: Reading) -> bool:
 
 
 def slice_median(window: Window, channel: str) -> float | None:
-    """The slice's median reading, which a spike or a bouncing contact does not move."""
-    if channel not in window.readings:
-        return None
-    values: list[float] = sorted(window.readings[channel][1].tolist())
-    return values[len(values) // 2]
+    return window.medians.get(channel)

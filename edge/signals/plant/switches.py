@@ -15,6 +15,7 @@ from edge.signals.plant.strokes import (
     Reading,
     StrokeTime,
     StrokeTimer,
+    both_directions,
     exceeds,
 )
 
@@ -34,6 +35,9 @@ class Contacts(NamedTuple):
         return ("open", "partway") if self.open is None else ("partway",)
 
 
+NO_CONTACTS = Contacts(None, None)
+
+
 def _wanted(command: float, limits: Limits) -> Place | None:
     if command <= limits.end_percent:
         return "closed"
@@ -43,7 +47,7 @@ def _wanted(command: float, limits: Limits) -> Place | None:
 
 
 class SwitchState(Saved):
-    contacts: Contacts = Contacts(None, None)
+    contacts: Contacts = NO_CONTACTS
     moved_s: float = -math.inf
     waited_s: float = 0.0
     """Time spent in the wrong place since a switch last changed, over however many commands."""
@@ -51,9 +55,7 @@ class SwitchState(Saved):
     satisfied: bool = False
     stroke: StrokeTimer | None = None
     """Only strokes from end to end are timed."""
-    stroke_times: tuple[StrokeTime, StrokeTime] = msgspec.field(
-        default_factory=lambda: (StrokeTime(), StrokeTime())
-    )
+    stroke_times: tuple[StrokeTime, StrokeTime] = msgspec.field(default_factory=both_directions)
 
     def update(self, reading: Reading, contacts: Contacts, limits: Limits) -> Motion | None:
         changed, self.contacts = contacts != self.contacts, contacts

@@ -137,3 +137,33 @@ def test_noise_on_a_line_that_has_never_flowed_blames_no_other_valve(seed):
     noise = np.random.default_rng(seed).normal(1.5, 1, 2 * ROUND_S)
     assert sorted(watch.run(2 * ROUND_S, flow=lambda _: noise)) == ["system_failure", "valve1_failure"]
     assert watch.likeliest("Health1") == "stuck_closed"
+
+
+@pytest.mark.parametrize("start_s", [0, DWELL_S])
+def test_a_live_zero_is_no_leak(start_s):
+    valves, watch = watched()
+    watch.plant.run(start_s)
+    assert watch.run(2 * ROUND_S, flow=lambda flow: 4 + 0.16 * flow) == []
+    valves[1].inject("stuck_closed")
+    assert watch.run(2 * ROUND_S, flow=lambda flow: 4 + 0.16 * flow) == ["valve2_failure"]
+
+
+def test_flow_alone_does_not_blame_a_valve_alone_for_a_stopped_pump():
+    _, watch = watched()
+    assert "valve1_failure" in watch.run(ROUND_S) + watch.run(ROUND_S, flow=0)
+    assert all(event.because[0].endswith(", or the supply has stopped") for event in watch.events)
+
+
+def test_a_line_that_is_only_throttled_says_that_it_is_blind():
+    valves, watch = watched()
+    watch.run(60)
+    assert watch.status["shared_flow"] == "watched"
+    valves[0].demand = Constant(20)
+    watch.run(500)
+    assert watch.status["shared_flow"] == "never_settles"
+
+
+def test_a_far_slower_valve_is_not_blamed_for_another_ones_fault():
+    valves, watch = watched(travel_s=(2, 2, 25), dwell_s=60)
+    valves[1].inject("stuck_closed")
+    assert watch.run(1000) == ["valve2_failure"]

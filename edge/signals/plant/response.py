@@ -1,0 +1,177 @@
+"""Whether a control valve's feedback still follows its command, by the valve's own learned response.
+
+The response is a least-squares ARX model of both signals less their running means, so it needs no unit,
+sign or zero. Each reading adds its log-likelihood ratio of "frozen" against that model to a CUSUM. The
+model is learned at whatever rate the valve is polled, so a score means the same at any rate.
+"""
+
+import math
+
+import msgspec
+import numpy as np
+
+from edge.core.arrays import FloatArray
+from edge.signals.plant.limits import ResponseLimits
+
+_INPUTS = 4
+_FEEDBACK, _COMMAND, _FLAT, _ONE = range(_INPUTS, _INPUTS + 4)
+"""A row is the feedback before, the last three commands, and these. `_FLAT` is the change
+since the reading before until the row is learned, and then whether it is the third small one running."""
+
+
+class Model(msgspec.Struct):
+    weights: tuple[float, float, float, float]
+    error: float
+    """The standard deviation of a reading about its prediction."""
+    explains: bool
+    """Whether the command accounts for much of the feedback. At slow polls it may not."""
+    command_mean: float
+    command_spread: float
+    min_swing: float
+    """The swing of the command that this valve surely follows."""
+    max_evidence: float
+    """For one reading. It is small if the feedback often stands still, as a sticky valve's does."""
+
+
+class Cusum(msgspec.Struct):
+    """The evidence for a freeze since the feedback was at `origin`."""
+
+    score: float = 0.0
+    origin: float = 0.0
+    lowest_command: float = 0.0
+    highest_command: float = 0.0
+    command: float = 0.0
+    travel: float = 0.0
+    """Of the command."""
+
+    def add(
+        self, evidence: float, value: float, command: float, min_swing: float, limits: ResponseLimits
+    ) -> None:
+        if not self.score:
+            self.origin, self.travel = value, 0.0
+            self.command = self.lowest_command = self.highest_command = command
+        self.lowest_command = min(self.lowest_command, command)
+        self.highest_command = max(self.highest_command, command)
+        self.travel, self.command = self.travel + abs(command - self.command), command
+        # A dead band or stiction must not bring the score so near that one late response trips it.
+        swung = (
+            self.highest_command - self.lowest_command >= min_swing
+            and self.travel >= limits.swings * min_swing
+        )
+        self.score = max(0.0, min(self.score + evidence, limits.threshold * (1.5 if swung else 0.5)))
+
+
+class Response(msgspec.Struct):
+    model: Model | None = None
+    products: FloatArray = msgspec.field(default_factory=lambda: np.zeros((_ONE + 1, _ONE + 1)))
+    """The sums of products of all rows learned, with old ones fading."""
+    rows: list[float] = []
+    """Not yet learned, as they may turn out to be the start of a freeze."""
+    last: float | None = None
+    mean: float = 0.0
+    command_mean: float = 0.0
+    past: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """The feedback before and the two commands before, less their means."""
+    flat: Cusum = msgspec.field(default_factory=Cusum)
+    """For feedback that has all but stopped changing."""
+    noisy: Cusum = msgspec.field(default_factory=Cusum)
+    """For feedback that is only noise about a level."""
+    following: float = 0.0
+    """The recent evidence for the model, per reading."""
+
+    def restart(self) -> None:
+        self.last, self.past, self.flat, self.noisy = None, (0.0, 0.0, 0.0), Cusum(), Cusum()
+
+    def update(self, command: float, value: float, band: float, linear: bool, limits: ResponseLimits) -> bool:
+        """Whether the feedback is frozen. A change within `band` may be noise.
+
+        A position is `linear`: it must follow at every opening. A flow need only where it has been seen to.
+        """
+        if self.last is None:
+            self.last, self.mean, self.command_mean = value, value, command
+        y1, u1, u2 = self.past
+        y0, u0, change = value - self.mean, command - self.command_mean, value - self.last
+        self.last, self.past = value, (y0, u0, u1)
+        self.mean += limits.smoothing * y0
+        self.command_mean += limits.smoothing * u0
+        asked, model, flat, noisy = max(abs(u0), abs(u1)), self.model, self.flat, self.noisy
+        if flat.score and abs(value - flat.origin) > band:
+            flat.score = 0.0
+        if asked < limits.min_percent or not limits.end_percent < command < 100 - limits.end_percent:
+            return False
+
+        if model is not None and (
+            linear or (model.explains and abs(self.command_mean - model.command_mean) < limits.range_percent)
+        ):
+            a, b0, b1, b2 = model.weights
+            error = max(model.error, limits.min_error_share * band)
+            misfit = ((y0 - a * y1 - b0 * u0 - b1 * u1 - b2 * u2) / error) ** 2 / 2
+            most = model.max_evidence if asked >= limits.active_share * model.command_spread else 0.0
+            evidence = misfit - (change / error / limits.flat_share) ** 2 / 2 - math.log(limits.flat_share)
+            if evidence > 0 or flat.score:
+                flat.add(min(most, evidence), value, command, model.min_swing, limits)
+            if model.explains:
+                evidence = max(-model.max_evidence, min(most, misfit - (y0 / error) ** 2 / 2 - limits.drift))
+                self.following -= (evidence + self.following) / limits.following_readings
+                if noisy.score and abs(self.mean - noisy.origin) > band + error:
+                    noisy.score = 0.0
+                elif evidence > 0 or noisy.score:
+                    noisy.add(evidence, self.mean, command, model.min_swing, limits)
+        if not model or not model.explains:
+            noisy.score = self.following = 0.0
+        self.rows += (y1, u0, u1, u2, y0, command, change, 1.0)
+        if len(self.rows) % (limits.learn_readings * (_ONE + 1)) == 0:
+            self._learn(linear, limits)
+        return flat.score >= limits.threshold or noisy.score >= limits.threshold
+
+    def _learn(self, linear: bool, limits: ResponseLimits) -> None:
+        rows = np.array(self.rows).reshape(-1, _ONE + 1)
+        if max(self.flat.score, self.noisy.score) <= limits.threshold / 2:
+            changes = np.abs(rows[:, _FLAT])
+            flat = changes <= 2 * limits.flat_share * max(
+                changes.std(), self.model.error if self.model else 0.0
+            )
+            rows[:, _FLAT] = flat & np.roll(flat, 1) & np.roll(flat, 2)
+            kept = max(0.0, 1 - len(rows) / limits.memory_readings)
+            products = kept * self.products + rows.T @ rows
+            model = _fitted(products, limits)
+            if self.model is None and not model.explains and linear and _is_unresponsive(rows, limits):
+                if len(rows) < 2 * limits.learn_readings:
+                    return
+                self.flat = Cusum(limits.threshold, self.mean)  # Frozen from the start.
+            else:
+                self.products, self.model = products, model
+        self.rows = []
+
+
+def _is_unresponsive(rows: FloatArray, limits: ResponseLimits) -> bool:
+    """A sluggish actuator smooths a jittery command, so the commands are averaged first."""
+    asked = rows[:, 1:_INPUTS].mean(axis=1).std()
+    return bool(asked > limits.dead_band_percent / 2 and rows[:, _FEEDBACK].std() < limits.first_gain * asked)
+
+
+def _fitted(products: FloatArray, limits: ResponseLimits) -> Model:
+    inputs, cross = products[:_INPUTS, :_INPUTS], products[:_INPUTS, _FEEDBACK]
+    # The ridge only keeps a ramp, whose inputs are all alike, from making the system singular.
+    weights = np.linalg.solve(inputs + np.diag(1e-6 * inputs.diagonal() + 1e-100), cross)
+    sums, count, total = (
+        products[_ONE].tolist(),
+        products.item(_ONE, _ONE),
+        products.item(_FEEDBACK, _FEEDBACK),
+    )
+    variance = max(0.0, total - float(weights @ cross)) / (count - _INPUTS)
+    without_command = (total - cross.item(0) ** 2 / (inputs.item(0, 0) or 1.0)) / (count - 1)
+    # Less what so few readings could explain by chance.
+    explained = 1 - variance / without_command - _INPUTS / count if without_command > 0 else 0.0
+    spread, min_swing = math.sqrt(inputs.item(1, 1) / count), 2 * limits.dead_band_percent
+    if explained >= limits.fine_explained:
+        min_swing = min(min_swing, 2 * spread)
+    return Model(
+        weights=tuple(weights.tolist()),
+        error=math.sqrt(variance) or 1e-100,
+        explains=explained >= limits.min_explained,
+        command_mean=sums[_COMMAND] / count,
+        command_spread=spread,
+        min_swing=min_swing,
+        max_evidence=min(limits.max_evidence, -math.log(sums[_FLAT] / count or 1e-100)),
+    )
