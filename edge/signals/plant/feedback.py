@@ -110,7 +110,10 @@ class Sensors(Saved):
         """Whether the flow has followed the command since the other feedback stopped."""
         response = self.flow.response
         if placed and response.model and response.model.explains and self.position.response.flat.score:
-            return response.following > limits.response.following
+            return (
+                response.following > limits.response.following
+                and response.flat.score < limits.response.max_evidence
+            )
         moved_s = (self.position if placed else self.switches).moved_s
         if self.flow.answered_s > moved_s + limits.flow.lag_s + self.flow_hold.step_s:
             self.flow_answers = True

@@ -130,6 +130,8 @@ class ResponseLimits(Settings, frozen=True):
     """A healthy valve may ignore smaller movements."""
     swings: Factor = 3.0
     """A freeze takes a swing of twice the dead band, and a command that travels this many such swings."""
+    sticky_share: Share = 0.25
+    """A valve that stands still for this share of the time is sticky, and needs `swings` times the swing."""
     learn_readings: Annotated[int, msgspec.Meta(ge=10, le=1000)] = 20
     memory_readings: Count = 600
     min_explained: Share = 0.3
@@ -141,9 +143,9 @@ class ResponseLimits(Settings, frozen=True):
     """The least error of the model, against the smallest movement that counts."""
     first_gain: Share = 0.2
     """A position that moves less than this against its command is frozen from the start."""
-    following: Factor = 0.25
+    following: Factor = 0.05
     following_readings: Count = 7
-    """Feedback surely follows with this much evidence per reading, over this many."""
+    """Feedback follows with this much evidence per reading, over this many."""
 
 
 class LineLimits(Settings, frozen=True):
@@ -176,7 +178,7 @@ class WearLimits(Settings, frozen=True):
     memory_readings: Count = 600
     creep_percent: Percent = 1.0
     creep_percent_per_s: Percent = 0.5
-    creep_readings: Count = 5
+    creep_readings: Count = 10
     """The dead band is measured once the command has changed no faster than this, for this many readings."""
 
 

@@ -164,7 +164,10 @@ def _fitted(products: FloatArray, limits: ResponseLimits) -> Model:
     # Less what so few readings could explain by chance.
     explained = 1 - variance / without_command - _INPUTS / count if without_command > 0 else 0.0
     spread, min_swing = math.sqrt(inputs.item(1, 1) / count), 2 * limits.dead_band_percent
-    if explained >= limits.fine_explained:
+    flat_share = sums[_FLAT] / count
+    if flat_share >= limits.sticky_share:
+        min_swing *= limits.swings
+    elif explained >= limits.fine_explained:
         min_swing = min(min_swing, 2 * spread)
     return Model(
         weights=tuple(weights.tolist()),
@@ -173,5 +176,5 @@ def _fitted(products: FloatArray, limits: ResponseLimits) -> Model:
         command_mean=sums[_COMMAND] / count,
         command_spread=spread,
         min_swing=min_swing,
-        max_evidence=min(limits.max_evidence, -math.log(sums[_FLAT] / count or 1e-100)),
+        max_evidence=min(limits.max_evidence, -math.log(flat_share or 1e-100)),
     )

@@ -73,7 +73,7 @@ class ValveState(Saved):
         wear.count_travel(wear.position, limits)
         if position.stroke is None:
             wear.deviation.add(abs(position.error), limits.wear.memory_readings)
-            wear.compare(reading.command, reading.value, reading.step_s, limits)
+            wear.compare(position.response.command_mean, position.response.mean, reading.step_s, limits)
 
     def record_strokes(self, limits: Limits) -> None:
         stroke_times = self.sensors.stroke_times()

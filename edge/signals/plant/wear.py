@@ -77,7 +77,7 @@ class Wear(msgspec.Struct):
         self.creeping = min(self.creeping + 1, wear.creep_readings) if creeps else 0
         if (command > self.turned_at) == self.rising:
             self.turned_at = command
-        elif abs(command - self.turned_at) >= wear.creep_percent:
+        elif abs(command - self.turned_at) >= limits.position.move_percent:
             self.rising, self.turned_at = not self.rising, command
         shortfall, margin = command - position, limits.response.end_percent
         if self.creeping < wear.creep_readings or not margin < command < 100 - margin:

@@ -68,6 +68,7 @@ def test_a_sticky_valve_under_a_hunting_command_is_not_called_stuck(jitter):
     valve, watch = watched_valve(["position"], Wander(spread=12, period_s=250, jitter=jitter), rate_hz=1)
     valve.stick_percent = 8
     assert watch.run(1000) == []
+    assert watch.status["ne107"] == "maintenance_required"
 
 
 def test_a_steady_offset_is_out_of_specification():
