@@ -21,7 +21,7 @@ from benchmarks.chaos_audit import Record, audit
 from benchmarks.chaos_parts import LINK_FAULTS, PATIENCE_S, Tank, Witness
 from edge.core.messages import Event
 from edge.storage.reader import Reader
-from edge.storage.rows import EVENT_COLUMNS, event_from
+from edge.storage.rows import event_from
 from tests.support.broker import Broker
 from tests.support.daemon import Daemon
 from tests.support.tank import TANK
@@ -95,10 +95,10 @@ class Chaos:
         return all([record.active_at_kills, record.waiting_at_kills, *(record.faults[k] for k in kinds)])
 
     def _step(self) -> None:
-        sql = f"SELECT seq, {EVENT_COLUMNS} FROM events WHERE seq > ? ORDER BY seq"
+        sql = "SELECT * FROM events WHERE seq > ? ORDER BY seq"
         with suppress(sqlite3.OperationalError):  # The daemon may be recovering its log.
             for row in self._daemon.query(sql, self._newest_seq):
-                self._newest_seq, event = row[0], event_from(row[1:])
+                self._newest_seq, event = row[0], event_from(row)
                 self._record.seen_ids.add(event.id)
                 self._news.set()
                 if event.monitor in self._tanks:
@@ -134,7 +134,7 @@ class Chaos:
 
     def _uncleared(self) -> list[Event]:
         sql = (
-            f"SELECT {EVENT_COLUMNS} FROM events WHERE event = 'raised' "
+            "SELECT * FROM events WHERE event = 'raised' "
             "AND occurrence NOT IN (SELECT occurrence FROM events WHERE event = 'cleared')"
         )
         return [event_from(row) for row in self._daemon.query(sql)]

@@ -49,6 +49,21 @@ class Alarm:
         if self.state.phase is Phase.ACKNOWLEDGED and self.state.remind_s == math.inf:
             self._schedule()
 
+    def recover(self, onset: Event, active: bool, acknowledged: bool) -> None:
+        """Take up an open occurrence from its events, when the saved state is lost."""
+        state = self.state
+        state.phase = (
+            Phase.ACKNOWLEDGED if acknowledged else Phase.UNACKNOWLEDGED if active else Phase.RETURNED
+        )
+        state.holds, state.crossed_s, state.raised_s = active, None, (self._board.state.clock_s,)
+        state.occurrence, state.priority, state.probability = (
+            onset.occurrence,
+            onset.priority,
+            onset.probability,
+        )
+        state.because, state.action = onset.because, onset.action
+        self._schedule()
+
     def status(self) -> AlarmStatus:
         state, phase = self.state, self.state.phase
         return AlarmStatus(
@@ -84,7 +99,7 @@ class Alarm:
         state.cause, priority = cause, self.spec.priorities.get(cause, self.spec.priority)
         if state.phase not in ACTIVE or _PRIORITIES.index(priority) <= _PRIORITIES.index(before):
             return []
-        if self._held_back():
+        if self.held_back():
             return []
         state.priority, (state.because, state.action) = priority, explain(self.name)
         return self._fire(Trigger.WORSEN, restarted=True)
@@ -117,7 +132,7 @@ class Alarm:
             state.told = tuple(kinds)
             return self._begin(Grounds(state.because))
         self._forget_mended(kinds)
-        if news and len(state.told) < MAX_REASONS and state.phase in ACTIVE and not self._held_back():
+        if news and len(state.told) < MAX_REASONS and state.phase in ACTIVE and not self.held_back():
             state.told += tuple(news)
             if state.phase not in AWAITING or self.age_s > SAME_FAULT_S:
                 return self._fire(Trigger.WORSEN)
@@ -140,7 +155,7 @@ class Alarm:
         """End the shelving and give the reminder, if they are due."""
         state, now_s = self.state, self._board.state.clock_s + ROUNDING_S
         events = self._unshelve() if now_s >= state.unshelve_s else []
-        if now_s >= state.remind_s and not self._held_back():
+        if now_s >= state.remind_s and not self.held_back():
             events += self._fire(Trigger.REMIND)
         return events
 
@@ -185,12 +200,12 @@ class Alarm:
         # A chattering alarm stays on rather than off, so that the limit never hides a fault.
         return max(self.spec.clear_hold_s, CHATTER_CLEAR_HOLD_S if self.state.chattering else 0.0)
 
-    def _held_back(self) -> bool:
+    def held_back(self) -> bool:
         return self.state.phase in SHELVED or (self._board.quiet and not self.spec.life_safety)
 
     def _may_begin(self) -> bool:
         """Shelving hides a life-safety occurrence for a time, but it is never lost."""
-        return self.spec.life_safety or not self._held_back()
+        return self.spec.life_safety or not self.held_back()
 
     def _onset_is_due(self) -> bool:
         return self.state.holds and self.state.phase not in ACTIVE and self._may_begin()

@@ -46,6 +46,19 @@ class AlarmBoard:
         self.causes = self._causes()
         """Each alarm on a node whose condition holds, with its likeliest state. Replaced when it changes."""
 
+    def recover(self, onset: Event, active: bool, acknowledged: bool) -> None:
+        self._alarms[onset.alarm].recover(onset, active, acknowledged)
+        self.causes = self._causes()
+
+    def remind_now(self) -> None:
+        for state in self.state.alarms.values():
+            if state.phase in AWAITING:
+                state.remind_s = self.state.clock_s
+
+    def held_back(self, name: str) -> bool:
+        """By shelving or quiet hours."""
+        return self._alarms[name].held_back()
+
     def holding(self) -> set[str]:
         return {name for name, alarm in self.state.alarms.items() if alarm.holds}
 

@@ -5,16 +5,17 @@ from collections.abc import Iterable
 from edge.alarms.spec import AlarmSpec
 
 SYSTEM = "system"
+TEST_ALARM = "test"
+CHANNEL_ALARMS = COMMAND_FAILURE, NOTIFY_FAILURE = ("command_failure", "notify_failure")
 
 _ALARMS = {
-    "storage_failure": AlarmSpec(
-        about="The database cannot be written, or had to be replaced", clear_hold_s=2
-    ),
+    "storage_failure": AlarmSpec(about="The database cannot be written, or is damaged", clear_hold_s=2),
     "broker_refusal": AlarmSpec(
         about="The broker refuses the connection or a topic", raise_hold_s=1, clear_hold_s=5
     ),
     "broker_unreachable": AlarmSpec(about="The broker cannot be reached", raise_hold_s=60),
-    "command_failure": AlarmSpec(about="A notify or heartbeat command has failed"),
+    COMMAND_FAILURE: AlarmSpec(about="A notify or heartbeat command has failed"),
+    NOTIFY_FAILURE: AlarmSpec(about="Messages cannot be sent to someone who should get them"),
     "monitor_failure": AlarmSpec(about="A monitor has met a fault in edgemon itself", priority="urgent"),
 }
 

@@ -10,6 +10,7 @@ COMMANDS = {
     "run": "edge.cli.operate.run:run",
     "status": "edge.cli.operate.status:status",
     "ack": "edge.cli.operate.control:ack",
+    "mark": "edge.cli.operate.control:mark",
     "shelve": "edge.cli.operate.control:shelve",
     "unshelve": "edge.cli.operate.control:unshelve",
     "replaced": "edge.cli.operate.control:replaced",

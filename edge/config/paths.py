@@ -27,6 +27,12 @@ class _Tables(msgspec.Struct):
 class Paths:
     database: Path
     socket: Path
+
+    @property
+    def alive(self) -> Path:
+        """Beside the socket, which under /run spares the card."""
+        return self.socket.with_suffix(".alive")
+
     signal_packages: tuple[str, ...]
 
 

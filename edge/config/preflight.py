@@ -1,12 +1,12 @@
 """What a valid config may still lack on this computer. Nothing is opened or connected to."""
 
 import os
-import shutil
 from collections.abc import Iterator
 
 from edge.config.site import Config
 from edge.core.errors import InputError
 from edge.mqtt.settings import load_password, load_tls
+from edge.notify.preflight import cautions as notify_cautions
 from edge.storage.reader import Reader
 
 
@@ -27,10 +27,7 @@ def cautions(config: Config) -> Iterator[str]:
     for source in config.sources:
         if not (config.folder / (source.port or source.path)).exists():
             yield f"{source.port or source.path} is not there now. The daemon will wait for it."
-    commands = [notify.command for notify in config.notify]
-    for program, *_ in [*commands, config.heartbeat.command] if config.heartbeat else commands:
-        if not shutil.which(config.folder / program if "/" in program else program):
-            yield f'the command "{program}" cannot be run. There is no shell: list each argument by itself.'
+    yield from notify_cautions(config.notify, config.heartbeat, config.path)
     database = config.paths.database
     if not os.access(next(folder for folder in database.parents if folder.exists()), os.W_OK):
         yield f"this user cannot write to {database.parent}. The daemon's user must be able to."

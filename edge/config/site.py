@@ -1,5 +1,6 @@
 """A config file, checked as a whole."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from edge.core.documents import convert, read_toml
 from edge.core.errors import InputError, suggest
 from edge.mqtt.settings import MqttSettings
 from edge.mqtt.topics import check_name
-from edge.notify.program import HeartbeatSettings, NotifySettings
+from edge.notify.settings import HeartbeatSettings, NotifySettings, by_name
 from edge.profiles.profile import Profile
 from edge.storage.settings import StorageSettings
 from firmware_bridge.settings import SourceSettings
@@ -36,6 +37,14 @@ class _ConfigFile(msgspec.Struct, forbid_unknown_fields=True):
     quiet_hours: tuple[QuietHours, ...] = ()
     notify: tuple[NotifySettings, ...] = ()
     heartbeat: HeartbeatSettings | None = None
+    page_url: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.page_url is not None and not re.fullmatch(r"https?://[^\s?@]+", self.page_url):
+            raise ValueError(
+                'page_url is the page\'s address, such as "http://flat-12.local:8321/". '
+                "It goes into every message, so leave out any token or password."
+            )
 
 
 @dataclass(frozen=True)
@@ -50,7 +59,9 @@ class Config:
     groups: Mapping[str, tuple[str, ...]]
     """Their members, `all` included."""
     quiet_hours: tuple[QuietHours, ...]
-    notify: tuple[NotifySettings, ...]
+    notify: Mapping[str, NotifySettings]
+    """By the channel's name."""
+    page_url: str | None
     heartbeat: HeartbeatSettings | None
 
     @property
@@ -88,6 +99,7 @@ def config_from_document(document: dict[str, Any], path: Path) -> Config:
     _refuse_duplicates(
         (source.port for source in file.source if source.port), f"{path}: two sources have the port"
     )
+    _refuse_duplicates((n.name for n in file.notify if n.name), f"{path}: two [[notify]] have the name")
     monitors = plan_monitors(
         file.monitor, {source.name: source for source in file.source}, path, file.signal_packages
     )
@@ -102,7 +114,8 @@ def config_from_document(document: dict[str, Any], path: Path) -> Config:
         monitors,
         _groups(monitors, path),
         file.quiet_hours,
-        file.notify,
+        by_name(file.notify),
+        file.page_url,
         file.heartbeat,
     )
     _check_references(config)
@@ -145,8 +158,8 @@ def _check_references(config: Config) -> None:
     alarms = {*system_alarms(config.shared_sources), *(a for p in config.monitors for a in p.profile.alarms)}
     for table, names, known in (
         *(("quiet_hours: monitors", period.monitors, targets) for period in config.quiet_hours),
-        *(("notify: monitors", notify.monitors, [SYSTEM, *targets]) for notify in config.notify),
-        *(("notify: alarms", notify.alarms, sorted(alarms)) for notify in config.notify),
+        *(("notify: monitors", notify.monitors, [SYSTEM, *targets]) for notify in config.notify.values()),
+        *(("notify: alarms", notify.alarms, sorted(alarms)) for notify in config.notify.values()),
     ):
         for name in names:
             if name not in known:

@@ -44,9 +44,11 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     report: SiteStatus | None = None
     events: list[Event] = []
     waiting_for: list[str] = []
-    """Of the disk, the broker and the local commands, those that have not yet finished with the event."""
+    """Of the database, the broker and the notification channels, those that are still busy with a test."""
     problems: list[str] = []
-    """What is wrong with any of those three."""
+    """What is wrong with any of them."""
+    channels: dict[str, str | None] = {}
+    """Those that have tried the test, with why it failed."""
 
 
 @contextmanager

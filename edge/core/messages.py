@@ -1,6 +1,6 @@
 """What a monitor says and is told. These shapes are public: they are the MQTT payloads."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias, get_args
 
 import msgspec
 
@@ -11,6 +11,7 @@ EventKind: TypeAlias = Literal[
 Verdict: TypeAlias = Literal["real", "false"]
 Beliefs: TypeAlias = dict[str, dict[str, float]]
 
+PRIORITY_RANK = {priority: rank for rank, priority in enumerate(get_args(Priority))}
 MAX_SHELVE_S = 31 * 86_400
 MAX_NAME_LENGTH = 100
 MAX_NOTE_LENGTH = 500

@@ -1,6 +1,7 @@
 """Saved state as bytes: compressed MessagePack, which unlike JSON keeps infinities and NaN."""
 
 import zlib
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -31,10 +32,12 @@ def dump(value: object) -> bytes:
 
 
 def load(data: bytes, kind: type[T]) -> T:
-    try:
-        return unpack(zlib.decompressobj().decompress(data, MAX_STATE_BYTES), kind)
-    except zlib.error:
-        raise InputError("not a saved monitor state.") from None
+    stream = zlib.decompressobj()
+    with suppress(zlib.error, TypeError):
+        content = stream.decompress(data, MAX_STATE_BYTES)
+        if stream.eof:  # Only then has its checksum been read.
+            return unpack(content, kind)
+    raise InputError("not a saved monitor state.")
 
 
 def _encode_numpy(value: Any) -> Any:

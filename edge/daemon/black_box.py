@@ -54,6 +54,7 @@ class BlackBoxRecorder:
         self._monitor = monitor
         self._segment_s = max(BEFORE_S, MIN_SLICES * monitor.profile.slice_s)
         self._open: list[_OpenBox] = []
+        self._suppressed = {n: a.occurrence for n, a in monitor.alarms.state.alarms.items() if a.suppressed}
         self.restart()
 
     @property
@@ -70,7 +71,11 @@ class BlackBoxRecorder:
         for segment in (newest, *(box.segment for box in self._open)):
             segment.extend(parts)
         for event in output.events:
-            if event.event == "raised":
+            if event.event == "suppressed":
+                self._suppressed[event.alarm] = event.occurrence
+            # An occurrence that began while shelved has its box from then, not from its announcement.
+            is_new = event.event == "raised" and self._suppressed.pop(event.alarm, None) != event.occurrence
+            if is_new or event.event == "suppressed":
                 lead_in = _Segment(self._segments[0].state, self._segments[0].start_t)
                 lead_in.extend(part for segment in self._segments for part in segment.parts())
                 lead_in.values = 0  # The limit is for what follows the alarm.

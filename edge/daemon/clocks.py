@@ -12,12 +12,21 @@ MIN_JUMP_S = 2.0
 _TIME_ERROR = 5
 
 
+def label_of(unix_s: float) -> str:
+    return time_label(datetime.fromtimestamp(unix_s, UTC))
+
+
 def now_label() -> str:
     return time_label(datetime.now(UTC))
 
 
+def since_boot_s() -> float:
+    """Unlike the monotonic clock, it counts a suspend."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
 def stamp() -> Stamp:
-    return Stamp(_boot_id(), time.clock_gettime(time.CLOCK_BOOTTIME), time.time(), _is_synchronised())
+    return Stamp(_boot_id(), since_boot_s(), time.time(), _is_synchronised())
 
 
 def seconds_between(before: Stamp, after: Stamp) -> float | None:

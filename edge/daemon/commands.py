@@ -1,52 +1,72 @@
 """Requests from people, by MQTT or by the control socket. Both do the same things, and all is journalled."""
 
 import logging
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from edge.control.protocol import AskProgress, AskStatus, GiveCommand, Reply, Request, SendTest
 from edge.control.status import SiteStatus
 from edge.core.errors import InputError
 from edge.core.messages import Command, Event
 from edge.core.text import one_line
+from edge.daemon.inbox import Inbox
 from edge.daemon.outputs import DaemonOutputs
 from edge.daemon.site import Site
 from edge.mqtt.connection import Incoming
 from edge.mqtt.publisher import MAX_COMMAND_BYTES
+from edge.storage.reader import Reader
 
 log = logging.getLogger(__name__)
 
-MAX_NOTE_LENGTH = 500
+MAX_JOURNAL_LENGTH = 1000
+MAX_LOOKUPS = 32
+STRANGER = "someone"
 WARNING_INTERVAL_S = 10.0
 
 
 class CommandHandler:
     def __init__(
-        self, site: Site, outputs: DaemonOutputs, report: Callable[[], SiteStatus], counters: Counter[str]
+        self,
+        site: Site,
+        outputs: DaemonOutputs,
+        report: Callable[[], SiteStatus],
+        counters: Counter[str],
+        inbox: Inbox,
+        reader: Reader,
     ) -> None:
         self._site, self._outputs, self._report, self._counters = site, outputs, report, counters
+        self._inbox, self._reader = inbox, reader
+        self._lookups = threading.Semaphore(MAX_LOOKUPS)
         self._warning_due_s = 0.0
 
-    def answer(self, request: Request, user: str) -> Reply:
+    def serve(self, request: Request, user: str) -> Reply:
+        """From any thread but the loop's, which must not wait for the disk."""
+        onset = None
+        if isinstance(request, GiveCommand) and (command := request.command).command == "mark":
+            with suppress(InputError):  # The present occurrence can be marked without the disk.
+                onset = self._reader.latest_onset(request.target, command.alarm, command.occurrence)
+        return self._inbox.call(lambda: self._answer(request, user, onset))
+
+    def _answer(self, request: Request, user: str, onset: Event | None = None) -> Reply:
         try:
             match request:
                 case AskStatus():
                     return Reply(report=self._report())
                 case GiveCommand(target, command, via):
-                    return Reply(events=self._execute(target, command, f"{user} through {via}"))
+                    origin = f"{user} through {via}"
+                    return Reply(events=self._execute(target, command, origin, user, onset))
                 case SendTest(monitor, alarm):
                     events = self._outputs.emit(monitor, self._site.test_events(monitor, alarm))
                     self._note(monitor, f"test-alarm from {user}")
                     return Reply(events=events)
                 case AskProgress(event):
-                    waiting_for = self._outputs.waiting_for(event)
-                    problems = self._outputs.problems(time.monotonic()).values()
-                    return Reply(
-                        waiting_for=waiting_for, problems=[p for reasons in problems for p in reasons]
-                    )
+                    return self._outputs.progress(event)
         except InputError as error:
             return Reply(refusal=str(error))
 
@@ -61,12 +81,29 @@ class CommandHandler:
             except (ValueError, msgspec.DecodeError, RecursionError) as error:
                 self._ignore("malformed", message, str(error))
             else:
-                self.answer(GiveCommand(message.topic.split("/")[-2], command, "MQTT"), "someone")
+                self._obey_message(GiveCommand(message.topic.split("/")[-2], command, "MQTT"))
 
-    def _execute(self, target: str, command: Command, origin: str) -> list[Event]:
+    def _obey_message(self, request: GiveCommand) -> None:
+        def look_up() -> None:
+            with suppress(TimeoutError):
+                self.serve(request, STRANGER)
+            self._lookups.release()
+
+        if request.command.command != "mark":
+            self._answer(request, STRANGER)
+        elif self._lookups.acquire(blocking=False):
+            threading.Thread(target=look_up, daemon=True).start()
+        else:
+            self._counters["dropped"] += 1
+
+    def _execute(
+        self, target: str, command: Command, origin: str, user: str, onset: Event | None
+    ) -> list[Event]:
         what = f"{msgspec.json.encode(command).decode()} from {origin}"
+        command = replace(command, by=command.by or (origin if user == STRANGER else user))
         try:
-            obeyed = self._site.command(target, command)
+            is_mark = command.command == "mark"
+            obeyed = self._mark(target, command, onset) if is_mark else self._site.command(target, command)
         except InputError as error:
             self._counters["refused"] += 1
             self._note(target, f"{what} was refused: {error}", soon=False)
@@ -76,12 +113,24 @@ class CommandHandler:
         emitted = []
         for name, events in obeyed.items():
             emitted += self._outputs.emit(name, events)
-            if command.command != "acknowledge":  # The only one that cannot move a later alarm.
+            if command.command not in ("acknowledge", "mark"):  # These cannot move a later alarm.
                 self._outputs.recorder.restart_black_box(name)
         return emitted
 
+    def _mark(self, target: str, command: Command, onset: Event | None) -> dict[str, list[Event]]:
+        if onset is not None:
+            command = replace(command, alarm=onset.alarm, occurrence=onset.occurrence)
+        if target in self._site.members and not any(
+            state.occurrence and state.occurrence == command.occurrence
+            for state in self._site.members[target].alarms.state.alarms.values()
+        ):
+            if onset is None:
+                raise InputError(f'monitor "{target}" has no such occurrence. `edgemon export` lists them.')
+            return {target: [self._site.mark(onset, command)]}
+        return self._site.command(target, command)
+
     def _note(self, target: str, message: str, soon: bool = True) -> None:
-        target, message = one_line(target[:MAX_NOTE_LENGTH]), one_line(message[:MAX_NOTE_LENGTH])
+        target, message = one_line(target[:MAX_JOURNAL_LENGTH]), one_line(message[:MAX_JOURNAL_LENGTH])
         log.info("%s: %s", target, message)
         self._outputs.recorder.note("command", target, message, soon)
 
@@ -89,4 +138,4 @@ class CommandHandler:
         self._counters[counter] += 1
         if time.monotonic() >= self._warning_due_s:
             self._warning_due_s = time.monotonic() + WARNING_INTERVAL_S
-            log.warning("%s", f"ignored a command on {message.topic}: {why}"[:MAX_NOTE_LENGTH])
+            log.warning("%s", f"ignored a command on {message.topic}: {why}"[:MAX_JOURNAL_LENGTH])

@@ -15,6 +15,7 @@ from edge.daemon.site import Site
 from edge.daemon.status import StatusCollector
 from edge.daemon.systemd import SystemdNotifier
 from edge.mqtt.connection import Incoming
+from edge.storage.reader import Reader
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +31,11 @@ class Daemon:
         self._inputs = Inputs(config)
         self._outputs = DaemonOutputs(config, self._site, self._on_message)
         self._status = StatusCollector(config, self._site, self._inputs, self._outputs, self._commands)
-        self._handler = handler = CommandHandler(
-            self._site, self._outputs, self._status.report, self._commands
+        reader = Reader(config.paths.database)
+        self._handler = CommandHandler(
+            self._site, self._outputs, self._status.report, self._commands, inbox, reader
         )
-        self._control = ControlServer(
-            config.paths.socket, lambda request, user: inbox.call(lambda: handler.answer(request, user))
-        )
+        self._control = ControlServer(config.paths.socket, self._handler.serve)
 
     def run(self) -> None:
         try:

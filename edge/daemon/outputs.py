@@ -1,25 +1,32 @@
-"""Downstream of the monitors: database, broker and local commands. No call waits for any of them."""
+"""Downstream of the monitors: database, broker, notifications and heartbeat. No call waits for one."""
 
 import logging
 import time
 from collections.abc import Callable, Sequence
 
 import msgspec
+import numpy as np
 
+from edge.alarms.system import COMMAND_FAILURE
 from edge.config.site import Config
+from edge.control.protocol import Reply
 from edge.core.messages import Event
 from edge.daemon import clocks
 from edge.daemon.discovery import discovery_messages
 from edge.daemon.health_alarms import Reasons
-from edge.daemon.local_commands import LocalCommands
+from edge.daemon.notifying import Notifier
+from edge.daemon.outages import OutageJournal
 from edge.daemon.publishing import StatePublisher
 from edge.daemon.recording import SiteRecorder
+from edge.daemon.restoring import restore
 from edge.daemon.site import Outputs, Site
+from edge.monitor.monitor import Slice
 from edge.mqtt.connection import Incoming
 from edge.mqtt.home_assistant import Discovery
 from edge.mqtt.publisher import Publisher
 from edge.mqtt.settings import load_credentials
 from edge.mqtt.topics import Topics
+from edge.notify.heartbeat import Heartbeat
 from edge.storage.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -46,19 +53,24 @@ class DaemonOutputs:
             )
             writer.on_offer = self.publisher.wake
         saved = writer.start()
-        self.recorder = SiteRecorder(site, writer, saved, time.monotonic())
-        self.local_commands = LocalCommands(config)
+        self.outages = OutageJournal(writer, config.paths.alive, saved.checkpoints.values())
+        restore(site, saved, writer)
+        self.recorder = SiteRecorder(site, writer, time.monotonic())
+        self.notifier = Notifier(config, site, writer, saved)
+        self.heartbeat = Heartbeat(config.heartbeat, config.site, config.folder) if config.heartbeat else None
         if config.mqtt and self.publisher:
             self.state_publisher = StatePublisher(
                 site, self.recorder, self.publisher, config.mqtt.belief_interval_s
             )
             if config.mqtt.home_assistant:
                 discovery = Discovery(config.mqtt.discovery_prefix, self.publisher.topics)
-                for topic, payload in discovery_messages(discovery, site, saved).items():
+                for topic, payload in discovery_messages(discovery, site, saved.checkpoints).items():
                     self.publisher.retain(topic, payload, urgent=False)
-            self.state_publisher.retract(saved)  # After their entities, which cannot read an empty state.
+            # After their entities, which cannot read an empty state.
+            self.state_publisher.retract(saved.checkpoints)
 
     def start(self) -> None:
+        self.notifier.start()
         if self.publisher:
             self.publisher.start()
 
@@ -69,7 +81,7 @@ class DaemonOutputs:
         for monitor, output in outputs:
             self.recorder.record(monitor, output)
             if output.slices:
-                self.local_commands.beat(output.slices[-1], monotonic_s)
+                self._beat(output.slices[-1], monotonic_s)
                 if self.state_publisher:
                     self.state_publisher.beliefs(monitor, output.slices[-1], monotonic_s)
 
@@ -81,46 +93,61 @@ class DaemonOutputs:
             self.state_publisher
         ):  # First, so that whoever receives the event finds the retained state up to date.
             self.state_publisher.alarms(monitor)
-        self.recorder.commit(monitor, stamped)
+        messages, records = self.notifier.plan(stamped)
+        self.recorder.commit(monitor, [*stamped, *records])
+        self.notifier.send(messages)
         for event in stamped:
-            self.local_commands.notify(event)
             reasons = f": {'; '.join(event.because)}" if event.event == "raised" and event.because else ""
             log.info("%s: %s %s%s", monitor, event.alarm, event.event, reasons)
         return stamped
 
     def tick(self, monotonic_s: float) -> None:
+        self.notifier.tick()
+        self.outages.tick()
         self.recorder.tick(monotonic_s)
         if self.state_publisher:
             self.state_publisher.tick(monotonic_s)
 
-    def problems(self, monotonic_s: float) -> dict[str, list[str]]:
-        """What is wrong, by system alarm."""
-        reasons = {"storage_failure": self.writer.problem(monotonic_s)}
-        if self.publisher:
-            reasons |= {"broker_refusal": self.publisher.refusal, "broker_unreachable": self.publisher.outage}
-        found = {alarm: [reason] for alarm, reason in reasons.items() if reason}
-        return found | {"command_failure": self.local_commands.problems}
-
     def reasons(self, monotonic_s: float) -> Reasons:
-        unknown = (
-            ("broker_refusal", "broker_unreachable")
-            if self.publisher and not self.publisher.has_tried
-            else ()
-        )
-        return {**self.problems(monotonic_s), **dict.fromkeys(unknown)}
+        """What is wrong, by system alarm."""
+        found = self.notifier.problems()
+        if self.heartbeat and self.heartbeat.problem:
+            found[COMMAND_FAILURE] = [*(found[COMMAND_FAILURE] or ()), self.heartbeat.problem]
+        causes = {"storage_failure": self.writer.problem(monotonic_s)}
+        if self.publisher:
+            causes |= {"broker_refusal": self.publisher.refusal, "broker_unreachable": self.publisher.outage}
+        found |= {alarm: [cause] for alarm, cause in causes.items() if cause}
+        if self.publisher and not self.publisher.has_tried:
+            found |= {"broker_refusal": None, "broker_unreachable": None}
+        return found
 
-    def waiting_for(self, event: Event) -> list[str]:
-        busy = {
-            "the database": self.writer.holds(event),
-            "the broker": self.writer.outbox.holds(event),
-            "a local command": self.local_commands.notifying,
-        }
-        return [part for part, is_busy in busy.items() if is_busy]
+    def problems(self, monotonic_s: float) -> list[str]:
+        return [reason for reasons in self.reasons(monotonic_s).values() for reason in reasons or ()]
+
+    def progress(self, test: Event) -> Reply:
+        waiting_for, channels = self.notifier.progress(test)
+        busy = {"the database": self.writer.holds(test), "the broker": self.writer.outbox.holds(test)}
+        return Reply(
+            waiting_for=[part for part in busy if busy[part]] + [f'channel "{name}"' for name in waiting_for],
+            problems=self.problems(time.monotonic()),
+            channels=channels,
+        )
 
     def stop(self) -> None:
-        deadline_s = time.monotonic() + STOP_S
+        began_s = time.monotonic()
         self.recorder.close()
         if self.publisher:
             self.publisher.stop(STOP_S / 2)
-        self.writer.stop(max(0.0, deadline_s - time.monotonic()))
-        self.local_commands.stop(deadline_s)
+        self.notifier.stop(began_s + STOP_S * 2 / 3)
+        if self.heartbeat:
+            self.heartbeat.program.kill()
+        self.writer.stop(began_s + STOP_S - time.monotonic())
+
+    def _beat(self, filtered: Slice, monotonic_s: float) -> None:
+        """The heartbeat runs only after a slice with readings in it."""
+        if (
+            self.heartbeat
+            and self.heartbeat.is_due(monotonic_s)
+            and np.isfinite(filtered.samples.values).any()
+        ):
+            self.heartbeat.beat(monotonic_s)

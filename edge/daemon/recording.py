@@ -1,21 +1,16 @@
 """What the daemon stores and when: events, beliefs, checkpoints, black boxes and the journal."""
 
 import itertools
-import logging
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from edge.alarms.system import SYSTEM
-from edge.core.errors import InputError
-from edge.core.messages import Event
 from edge.daemon import clocks
 from edge.daemon.black_box import BlackBoxRecorder
 from edge.daemon.site import Member, Site
 from edge.monitor.monitor import Output, Slice
-from edge.storage.records import BELIEF_HEARTBEAT_S, BeliefRow, Checkpoint, Note
+from edge.storage.records import BELIEF_HEARTBEAT_S, BeliefRow, Checkpoint, Note, Record
 from edge.storage.writer import Writer
-
-log = logging.getLogger(__name__)
 
 BELIEF_CHANGE = 0.05
 CHECKPOINT_S = 30.0
@@ -23,13 +18,8 @@ BLACK_BOXES_PER_TICK = 25
 
 
 class SiteRecorder:
-    def __init__(
-        self, site: Site, writer: Writer, saved: Mapping[str, Checkpoint], monotonic_s: float
-    ) -> None:
-        """Restores the site from `saved`."""
+    def __init__(self, site: Site, writer: Writer, monotonic_s: float) -> None:
         self._site, self._writer = site, writer
-        self.wall_clock = clocks.ClockJumpDetector()
-        self._restore(saved)
         self._black_boxes = {name: BlackBoxRecorder(monitor) for name, monitor in site.monitors.items()}
         self._open_black_boxes: dict[str, BlackBoxRecorder] = {}
         self._logged: dict[str, Slice] = {}
@@ -43,8 +33,8 @@ class SiteRecorder:
     def note(self, kind: str, monitor: str, message: str, soon: bool = False) -> None:
         self._writer.log(Note(clocks.now_label(), kind, monitor, message), soon)
 
-    def commit(self, monitor: str, events: Sequence[Event]) -> None:
-        self._writer.commit_events(events, self._checkpoint(self._site.members[monitor]))
+    def commit(self, monitor: str, records: Sequence[Record]) -> None:
+        self._writer.commit([*records, self._checkpoint(self._site.members[monitor])])
 
     def restart_black_box(self, monitor: str) -> None:
         if monitor in self._black_boxes:
@@ -71,8 +61,6 @@ class SiteRecorder:
         return self._forecasts[monitor]
 
     def tick(self, monotonic_s: float) -> None:
-        if jump_s := self.wall_clock.jump_s():
-            self.note("clock", SYSTEM, f"the wall clock jumped by {jump_s:+.0f} s")
         while self._checkpoints_due[0][0] <= monotonic_s:
             member = self._checkpoints_due.popleft()[1]
             self._checkpoints_due.append((monotonic_s + CHECKPOINT_S, member))
@@ -94,26 +82,6 @@ class SiteRecorder:
 
     def _checkpoint(self, member: Member) -> Checkpoint:
         return Checkpoint(member.name, clocks.stamp(), member.save(open_slice=False), member.alarms.status())
-
-    def _restore(self, saved: Mapping[str, Checkpoint]) -> None:
-        self.note("start", SYSTEM, "started")
-        now = clocks.stamp()
-        for name, member in self._site.members.items():
-            if (checkpoint := saved.get(name)) is None:
-                continue
-            gap_s = clocks.seconds_between(checkpoint.stamp, now)
-            gap = "unknown length, as no clock can be trusted" if gap_s is None else f"{gap_s:.1f} s"
-            try:
-                restored = member.restore(checkpoint.state, gap_s or 0.0)
-                fresh = None if restored else "the model has changed, so beliefs and calibration start afresh"
-            except InputError as error:
-                fresh = f"starts afresh: {error}"
-            self.note("gap", name, f"a gap of {gap}")
-            if fresh:
-                self.note("fresh", name, fresh)
-                log.warning("%s: %s", name, fresh)
-            elif name == SYSTEM:
-                log.info("restored after a gap of %s", gap)
 
 
 def has_changed(piece: Slice, logged: Slice | None) -> bool:

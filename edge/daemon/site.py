@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from edge.alarms.board import random_id
-from edge.alarms.system import SYSTEM, source_alarm
+from edge.alarms.system import SYSTEM, TEST_ALARM, source_alarm
 from edge.config.site import Config
 from edge.core.errors import InputError, suggest
 from edge.core.messages import Command, Event
@@ -23,7 +23,6 @@ from firmware_bridge.sources import silence_limit_s
 
 log = logging.getLogger(__name__)
 
-TEST_ALARM = "test"
 MIN_SOURCE_TIMEOUT_S = 5.0
 """Opening its port resets an Arduino, which then takes seconds to send."""
 FAILURE_REPORTED_S = 60.0
@@ -117,6 +116,19 @@ class Site:
         if not obeyed:
             raise refusal
         return obeyed
+
+    def mark(self, onset: Event, command: Command) -> Event:
+        """The verdict on an occurrence that is no longer its alarm's present one."""
+        return msgspec.structs.replace(
+            onset,
+            id=self._new_id(),
+            event="marked",
+            t=round(self._member(onset.monitor).t, 6),
+            by=command.by,
+            verdict=command.verdict,
+            note=command.note,
+            age_s=None,
+        )
 
     def test_events(self, monitor: str, alarm: str | None) -> list[Event]:
         """A marked alarm that is raised and cleared. No real alarm's state is touched."""

@@ -54,7 +54,7 @@ class StatusCollector:
     def _health(self, now_s: float) -> Health:
         outputs, mqtt, publisher = self._outputs, self._config.mqtt, self._outputs.publisher
         sources = self._sources(now_s)
-        problems = [reason for reasons in outputs.problems(now_s).values() for reason in reasons]
+        problems = outputs.problems(now_s)
         problems += self._site.failures(now_s)
         problems += [
             f'source "{name}": {source.problem or "no readings"}'
@@ -66,6 +66,8 @@ class StatusCollector:
             monitor_counters.update(monitor.counters)
             if (fault := monitor.alarms.state.alarms["sensor_fault"]).holds:
                 problems.append(f'monitor "{name}": {"; ".join(fault.because) or "a sensor has failed"}')
+        runs = outputs.notifier.counters
+        runs.update(outputs.heartbeat.counters if outputs.heartbeat else {})
         broker = None
         if mqtt and publisher:
             problem = publisher.refusal or publisher.outage
@@ -80,6 +82,7 @@ class StatusCollector:
             problems=problems[:MAX_PROBLEMS],
             outbox=len(outputs.writer.outbox),
             broker=broker,
+            notify=outputs.notifier.report(),
             sources=sources,
             t={name: round(monitor.t, 6) for name, monitor in self._site.monitors.items()},
             counters={
@@ -87,8 +90,8 @@ class StatusCollector:
                 "storage": outputs.writer.counters,
                 "mqtt": dict(publisher.counters) if publisher else {},
                 "commands": dict(self._commands),
-                "clock": {"jumps": outputs.recorder.wall_clock.jumps},
-                "local_commands": outputs.local_commands.counters,
+                "clock": {"jumps": outputs.outages.wall_clock.jumps},
+                "local_commands": dict(runs),
             },
         )
 

@@ -151,9 +151,12 @@ class Monitor:
                 self._belief.restore(saved.unpack(state.belief, BeliefState))
                 self._belief.skip(skipped)
                 return same_signals
-        # Otherwise the prior alone would clear alarms whose cause is still there.
-        self._belief.assume(self.alarms.holding())
+        self.assume_alarms()
         return False
+
+    def assume_alarms(self) -> None:
+        """After a loss of belief. The prior alone would clear alarms whose cause is still there."""
+        self._belief.assume(self.alarms.holding())
 
     def filter(self, closings: Sequence[ClosedSlices]) -> Output:
         output = Output([], [])

@@ -1,7 +1,6 @@
 """The `[mqtt]` table of a config, and the secrets that it points to."""
 
 import ipaddress
-import os
 import re
 import ssl
 from dataclasses import dataclass, field
@@ -10,8 +9,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from edge.core.documents import read_text
 from edge.core.errors import InputError
+from edge.core.secrets import read_secret
 
 
 class MqttSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -70,14 +69,7 @@ def load_credentials(settings: MqttSettings, folder: Path) -> Credentials:
 
 
 def load_password(settings: MqttSettings, folder: Path) -> str | None:
-    if settings.password_credential:
-        if not (directory := os.environ.get("CREDENTIALS_DIRECTORY")):
-            raise InputError(
-                f'password_credential "{settings.password_credential}" needs $CREDENTIALS_DIRECTORY, which '
-                "systemd sets for a unit with LoadCredential=. Outside systemd, use password_file."
-            )
-        return read_text(Path(directory, settings.password_credential)).rstrip("\r\n")
-    return read_text(folder / settings.password_file).rstrip("\r\n") if settings.password_file else None
+    return read_secret(folder, settings.password_file, settings.password_credential, "password")
 
 
 def load_tls(settings: MqttSettings, folder: Path) -> ssl.SSLContext | None:

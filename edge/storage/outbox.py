@@ -50,7 +50,7 @@ class Outbox:
     def add(self, event: Event, monotonic_s: float) -> None:
         with self._lock:
             queue = self._queues.setdefault(event.monitor, _MonitorQueue())
-            if not event.test:
+            if not event.test and event.event != "marked":
                 queue.remove(lambda old: old.event == "reminder" and old.alarm == event.alarm)
             queue.uncommitted.append((event, monotonic_s))
             if len(queue.uncommitted) > MAX_UNCOMMITTED:
@@ -86,6 +86,10 @@ class Outbox:
             queue = self._queues.get(event.monitor, _MonitorQueue())
             waiting = queue.committed + [waiting for waiting, _ in queue.uncommitted]
             return queue.on_disk_only > 0 or any(other.id == event.id for other in waiting)
+
+    def monitors(self) -> list[str]:
+        with self._lock:
+            return list(self._queues)
 
     def committed_events(self) -> list[Event]:
         with self._lock:

@@ -5,18 +5,21 @@ from collections.abc import Hashable, Iterable
 from typing import TypeAlias
 
 from edge.core.messages import Event
-from edge.storage.records import BlackBox, Checkpoint, Record
+from edge.storage.records import BlackBox, Checkpoint, Delivery, Record, SavedEscalation
 
 MAX_RECORDS = 20_000
+MAX_URGENT_RECORDS = 100_000
+"""An event brings a delivery for each channel, an escalation and a checkpoint."""
 MAX_BOX_BYTES = 32 * 2**20
 
 Batch: TypeAlias = dict[Hashable, Record]
 
 
 class RecordQueue:
-    """A newer checkpoint or black box takes the place of the one that it outdates."""
+    """A newer checkpoint, delivery, escalation or black box takes the place of the one that it outdates."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
         self.records: Batch = {}
         self.dropped = 0
         self._box_bytes: dict[Hashable, int] = {}
@@ -25,7 +28,7 @@ class RecordQueue:
     def add(self, record: Record) -> None:
         key = self._key(record)
         is_box = isinstance(record, BlackBox)
-        full = len(self.records) >= MAX_RECORDS or (is_box and sum(self._box_bytes.values()) > MAX_BOX_BYTES)
+        full = len(self.records) >= self._limit or (is_box and sum(self._box_bytes.values()) > MAX_BOX_BYTES)
         if full and key not in self.records:
             self.dropped += 1
             return
@@ -54,4 +57,8 @@ class RecordQueue:
                 return ("state", record.monitor)
             case BlackBox():
                 return ("box", record.occurrence)
+            case Delivery():
+                return ("delivery", record.event_id, record.channel)
+            case SavedEscalation():
+                return ("escalation", record.monitor, record.alarm)
         return next(self._serial)

@@ -3,22 +3,27 @@
 Rows are fetched a page at a time with no cursor left open: an open one makes the daemon's log file grow.
 """
 
+import logging
 import os
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from edge.alarms.system import SYSTEM
 from edge.core.errors import InputError
 from edge.core.messages import Event
 from edge.storage import rows
 from edge.storage.identity import schema_version
-from edge.storage.records import BeliefRow, BlackBox, Note, Outage, time_label
+from edge.storage.records import BeliefRow, BlackBox, Delivery, Note, Outage, time_label
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 PAGE_ROWS = 2000
 
@@ -35,39 +40,43 @@ class Reader:
     def events(
         self, monitor: str | None = None, since: datetime | None = None, until: datetime | None = None
     ) -> Iterator[Event]:
-        return map(rows.event_from, self._period("events", rows.EVENT_COLUMNS, monitor, since, until))
+        return self._decoded(rows.event_from, self._period("events", monitor, since, until))
 
     def beliefs(
         self, monitor: str | None = None, since: datetime | None = None, until: datetime | None = None
     ) -> Iterator[BeliefRow]:
-        return map(rows.beliefs_from, self._period("belief_log", rows.BELIEF_COLUMNS, monitor, since, until))
+        return self._decoded(rows.beliefs_from, self._period("belief_log", monitor, since, until))
 
     def journal(
         self, monitor: str | None = None, since: datetime | None = None, until: datetime | None = None
     ) -> Iterator[Note]:
-        return (Note(*row) for row in self._period("journal", rows.NOTE_COLUMNS, monitor, since, until))
+        return self._decoded(rows.note_from, self._period("journal", monitor, since, until))
 
     def outages(self, since: datetime | None = None, until: datetime | None = None) -> list[Outage]:
         """Those that reach into the period, and have ended."""
-        sql = "SELECT time, since, message FROM journal WHERE kind = 'gap' AND monitor = ? AND time >= ?"
-        gaps = self._query(f"{sql} ORDER BY seq", SYSTEM, time_label(since) if since else "")
-        found = (Outage(start or _start_of_gap(end, message), end) for end, start, message in gaps)
+        sql = "SELECT * FROM journal WHERE kind = 'gap' AND monitor = ? AND time >= ? ORDER BY seq"
+        gaps = self._decoded(rows.note_from, self._query(sql, SYSTEM, time_label(since) if since else ""))
+        found = (Outage(gap.since or _start_of_gap(gap.time, gap.message), gap.time) for gap in gaps)
         return [outage for outage in found if until is None or outage.since < time_label(until)]
 
     def verdicts(self, monitor: str | None = None) -> dict[str, Event]:
         """By occurrence, the latest event that marked it real or false."""
-        sql = "FROM events WHERE verdict IS NOT NULL AND monitor = coalesce(?, monitor) ORDER BY seq"
-        events = map(rows.event_from, self._query(f"SELECT {rows.EVENT_COLUMNS} {sql}", monitor))
+        sql = "SELECT * FROM events WHERE verdict IS NOT NULL AND monitor = coalesce(?, monitor) ORDER BY seq"
+        events = self._decoded(rows.event_from, self._query(sql, monitor, schema=2))
         return {event.occurrence: event for event in events}
 
     def latest_onset(self, monitor: str, alarm: str | None, occurrence: str | None) -> Event | None:
         """The newest real `raised` or `suppressed` event that matches."""
         sql = (
-            f"SELECT {rows.EVENT_COLUMNS} FROM events WHERE event IN ('raised', 'suppressed') AND NOT test "
+            "SELECT * FROM events WHERE event IN ('raised', 'suppressed') AND NOT test "
             "AND monitor = ? AND alarm = coalesce(?, alarm) AND occurrence = coalesce(?, occurrence) "
             "ORDER BY seq DESC LIMIT 1"
         )
-        return next(map(rows.event_from, self._query(sql, monitor, alarm, occurrence)), None)
+        return next(self._decoded(rows.event_from, self._query(sql, monitor, alarm, occurrence)), None)
+
+    def deliveries(self, event_id: str | None = None) -> list[Delivery]:
+        sql = "SELECT * FROM deliveries WHERE event_id = coalesce(?, event_id) ORDER BY seq"
+        return list(self._decoded(rows.delivery_from, self._query(sql, event_id, schema=2)))
 
     def black_box_occurrences(self) -> list[str]:
         return [
@@ -75,24 +84,34 @@ class Reader:
         ]
 
     def black_box(self, occurrence: str) -> BlackBox | None:
-        found = self._query(f"SELECT {rows.BOX_COLUMNS} FROM black_boxes WHERE occurrence = ?", occurrence)
-        return rows.black_box_from(found[0]) if found else None
+        found = self._query("SELECT * FROM black_boxes WHERE occurrence = ?", occurrence)
+        return next(self._decoded(rows.black_box_from, found), None)
 
     def _period(
-        self, table: str, columns: str, monitor: str | None, since: datetime | None, until: datetime | None
-    ) -> Iterator[tuple[Any, ...]]:
+        self, table: str, monitor: str | None, since: datetime | None, until: datetime | None
+    ) -> Iterator[rows.Row]:
         period = (time_label(since) if since else "", time_label(until) if until else "~")
         within = "time >= ? AND time < ?"
         [(first, last)] = self._query(f"SELECT min(seq), max(seq) FROM {table} WHERE {within}", *period)
         sql = (
-            f"SELECT seq, {columns} FROM {table} NOT INDEXED WHERE seq BETWEEN ? AND ? AND {within} "
+            f"SELECT * FROM {table} NOT INDEXED WHERE seq BETWEEN ? AND ? AND {within} "
             f"AND monitor = coalesce(?, monitor) ORDER BY seq LIMIT {PAGE_ROWS}"
         )
         while page := self._query(sql, first, last, *period, monitor):
-            yield from (row[1:] for row in page)
+            yield from page
             first = page[-1][0] + 1
 
-    def _query(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+    def _decoded(self, decode: Callable[[rows.Row], T], found: Iterable[rows.Row]) -> Iterator[T]:
+        for row in found:
+            try:
+                record = decode(row)
+            except rows.UNDECODABLE:
+                log.warning("%s: a damaged row is left out", self.path)
+            else:
+                yield record
+
+    def _query(self, sql: str, *parameters: object, schema: int = 0) -> list[rows.Row]:
+        """A file older than `schema` has nothing of what is asked for."""
         path = self.path.resolve()
         if not path.exists():
             raise InputError(f"{self.path}: there is no database here. `edgemon run` makes it.")
@@ -100,10 +119,9 @@ class Reader:
         immutable = not Path(f"{path}-wal").exists() and not os.access(path.parent, os.W_OK)
         try:
             with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable={immutable:d}", uri=True)) as db:
-                if schema_version(db, self.path) == 1:
-                    rows.as_schema_2(db)
-                return db.execute(sql, parameters).fetchall()
-        except sqlite3.Error as error:
+                is_older = schema_version(db, self.path) < schema
+                return [] if is_older else db.execute(sql, parameters).fetchall()
+        except (sqlite3.Error, rows.DamagedRow) as error:
             raise InputError(f"{self.path}: cannot be read: {error}.") from None
 
 

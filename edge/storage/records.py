@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
@@ -22,6 +22,31 @@ class Published:
 
     event_id: str
     monitor: str
+
+
+DeliveryState: TypeAlias = Literal["pending", "delivered", "superseded", "dropped"]
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """Of one event to one notification channel."""
+
+    event_id: str
+    channel: str
+    state: DeliveryState
+    attempts: int
+    time: str
+    """When it entered that state."""
+    message: bytes | None
+    """All that is needed to send it, while it is pending."""
+
+
+@dataclass(frozen=True, slots=True)
+class SavedEscalation:
+    monitor: str
+    alarm: str
+    state: bytes | None
+    """None ends it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,4 +115,4 @@ class BlackBox:
     samples: Samples
 
 
-Record: TypeAlias = Event | Published | BeliefRow | Note | Checkpoint | BlackBox
+Record: TypeAlias = Event | Published | Delivery | SavedEscalation | BeliefRow | Note | Checkpoint | BlackBox

@@ -4,12 +4,16 @@ import sqlite3
 
 from edge.storage.settings import StorageSettings
 
+_MARKED = "SELECT occurrence FROM events WHERE verdict IS NOT NULL"
+_UNSENT = "SELECT event_id FROM deliveries WHERE message IS NOT NULL"
 # What may be pruned, the least precious first, and how many rows go in one step.
 PRUNABLE = (
     ("belief_log", "TRUE", 1000),
-    ("black_boxes", "TRUE", 1),
+    ("black_boxes", f"occurrence NOT IN ({_MARKED})", 1),
+    ("deliveries", "message IS NULL", 200),
     ("journal", "TRUE", 200),
-    ("events", "delivery != 'pending'", 200),
+    ("black_boxes", "TRUE", 1),
+    ("events", f"delivery != 'pending' AND id NOT IN ({_UNSENT})", 200),
 )
 
 

@@ -1,85 +1,124 @@
-"""Records as rows, and back. Values always travel as SQL parameters."""
+"""Records as rows, and back. Values always travel as SQL parameters.
 
+A row is what `SELECT *` gives. Migrations only append columns, so a row of an older schema is just shorter.
+SQLite has no checksums, so the rows that alarms depend on carry one.
+"""
+
+import math
 import sqlite3
 import zlib
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
 
 from edge.core.messages import AlarmStatus, Event
-from edge.storage.records import BeliefRow, BlackBox, Checkpoint, Note, Published, Record, Stamp
+from edge.storage.records import (
+    BeliefRow,
+    BlackBox,
+    Checkpoint,
+    Delivery,
+    Note,
+    Published,
+    Record,
+    SavedEscalation,
+    Stamp,
+)
 from firmware_bridge.samples import Samples
 
-EVENT_COLUMNS = ", ".join(f"[{field}]" for field in Event.__struct_fields__)
-BELIEF_COLUMNS = "monitor, time, t, beliefs, status"
-NOTE_COLUMNS = "time, kind, monitor, message, since"
-CHECKPOINT_COLUMNS = "monitor, stamp, state, alarms"
-BOX_COLUMNS = "occurrence, monitor, alarm, time, t, profile_path, profile, state, channels, samples"
+Row: TypeAlias = tuple[Any, ...]
+
+DELIVERY_COLUMN = 13
+EVENT_DELIVERIES = ("pending", "delivered", "superseded", "no broker")
+_FIRST_FIELDS = DELIVERY_COLUMN - 1
+"""How many of an event's fields stand between `seq` and `delivery`. The rest follow `running_s`."""
+
+
+class DamagedRow(ValueError):
+    pass
+
+
+UNDECODABLE = (ValueError, TypeError, IndexError, msgspec.DecodeError, zlib.error)
 
 
 def write(connection: sqlite3.Connection, record: Record, running_s: int, delivery: str) -> None:
-    """Writing an event, a checkpoint or a black box twice does no harm."""
+    """Writing any but a belief row or a note twice does no harm."""
 
-    def insert(into: str, columns: str, *values: object) -> None:
-        marks = "?, " * len(values)
-        connection.execute(f"INSERT {into} ({columns}, running_s) VALUES ({marks}?)", (*values, running_s))
+    def insert(into: str, *values: object, upsert: str = "") -> None:
+        connection.execute(f"INSERT {into} VALUES ({', '.join('?' * len(values))}) {upsert}", values)
 
     match record:
         case Event():
-            if not record.test:
+            if not record.test and record.event != "marked":
                 connection.execute(
                     "UPDATE events SET delivery = 'superseded' WHERE delivery = 'pending' "
                     "AND monitor = ? AND alarm = ? AND event = 'reminder' AND id != ?",
                     (record.monitor, record.alarm, record.id),
                 )
-            fields = msgspec.structs.asdict(record) | {"because": _json(record.because)}
-            insert("OR IGNORE INTO events", f"{EVENT_COLUMNS}, delivery", *fields.values(), delivery)
+            fields = tuple((msgspec.structs.asdict(record) | {"because": as_json(record.because)}).values())
+            first, rest = fields[:_FIRST_FIELDS], fields[_FIRST_FIELDS:]
+            insert("OR IGNORE INTO events", None, *first, delivery, running_s, *rest, _checksum(fields))
         case Published(event_id):
             connection.execute("UPDATE events SET delivery = 'delivered' WHERE id = ?", (event_id,))
+        case Delivery(event_id, channel, state, attempts, time, message):
+            changes = ", ".join(f"{c} = excluded.{c}" for c in ("state", "attempts", "time", "message"))
+            values = (None, event_id, channel, state, attempts, time, message, running_s)
+            insert(
+                "INTO deliveries", *values, upsert=f"ON CONFLICT (event_id, channel) DO UPDATE SET {changes}"
+            )
+        case SavedEscalation(monitor, alarm, None):
+            connection.execute("DELETE FROM escalations WHERE monitor = ? AND alarm = ?", (monitor, alarm))
+        case SavedEscalation(monitor, alarm, packed):
+            insert("OR REPLACE INTO escalations", monitor, alarm, packed, running_s)
         case BeliefRow(monitor, time, t, beliefs, status):
             short = {node: {s: round(p, 7) for s, p in belief.items()} for node, belief in beliefs.items()}
-            insert("INTO belief_log", BELIEF_COLUMNS, monitor, time, t, _json(short), _json(status))
-        case Note(time, kind, monitor, message, since):
-            insert("INTO journal", NOTE_COLUMNS, time, kind, monitor, message, since)
-        case Checkpoint(monitor, stamp, state, alarms):
-            insert(
-                "OR REPLACE INTO checkpoints", CHECKPOINT_COLUMNS, monitor, _json(stamp), state, _json(alarms)
-            )
-        case BlackBox(occurrence, monitor, alarm, time, t, profile_path, profile, state, samples):
+            insert("INTO belief_log", None, monitor, time, t, as_json(short), as_json(status), running_s)
+        case Note(time, kind, monitor, text, since):
+            insert("INTO journal", None, time, kind, monitor, text, running_s, since)
+        case Checkpoint(monitor, stamp, packed, alarms):
+            fields = (monitor, running_s, as_json(stamp), as_json(alarms), packed)
+            insert("OR REPLACE INTO checkpoints", *fields, _checksum(fields))
+        case BlackBox(occurrence, monitor, alarm, time, t, profile_path, profile, packed, samples):
             table = np.vstack((samples.t, samples.values.T)).astype("<f8")
-            source = (profile_path, zlib.compress(msgspec.msgpack.encode(profile)), state)
-            content = (_json(samples.channels), zlib.compress(table.tobytes(), 1))
-            about = (occurrence, monitor, alarm, time, t)
-            insert("OR REPLACE INTO black_boxes", BOX_COLUMNS, *about, *source, *content)
+            about = (occurrence, monitor, alarm, time, t, profile_path, as_json(samples.channels))
+            content = (
+                zlib.compress(msgspec.msgpack.encode(profile)),
+                packed,
+                zlib.compress(table.tobytes(), 1),
+            )
+            insert("OR REPLACE INTO black_boxes", None, running_s, *about, *content)
 
 
-def as_schema_2(connection: sqlite3.Connection) -> None:
-    """Let a connection that may not migrate a file of schema 1 read it like any other."""
-    connection.executescript("""
-        PRAGMA temp_store = MEMORY;
-        CREATE TEMP VIEW events AS SELECT *, NULL AS site, NULL AS [by], NULL AS verdict, NULL AS note,
-            NULL AS reminders, NULL AS age_s, 0 AS restarted, NULL AS checksum FROM main.events;
-        CREATE TEMP VIEW outbox AS SELECT * FROM events WHERE delivery = 'pending';
-        CREATE TEMP VIEW journal AS SELECT *, NULL AS since FROM main.journal;
-        CREATE TEMP TABLE deliveries (seq, event_id, channel, state, attempts, time, message, running_s);
-        CREATE TEMP TABLE escalations (monitor, alarm, state, running_s);
-    """)
-
-
-def event_from(row: tuple[Any, ...]) -> Event:
-    fields = dict(zip(Event.__struct_fields__, row, strict=True))
+def event_from(row: Row) -> Event:
+    later = row[DELIVERY_COLUMN + 2 :]
+    values = (*row[1:DELIVERY_COLUMN], *later[:-1])
+    _verify(values, later[-1] if later else None)
+    fields = dict(zip(Event.__struct_fields__, values, strict=False))
     fields["because"] = msgspec.json.decode(fields["because"])
     return msgspec.convert(fields, Event, strict=False)
 
 
-def beliefs_from(row: tuple[Any, ...]) -> BeliefRow:
-    monitor, time, t, beliefs, status = row
+def delivery_from(row: Row) -> Delivery:
+    return msgspec.convert(dict(zip(Delivery.__match_args__, row[1:-1], strict=True)), Delivery)
+
+
+def escalation_from(row: Row) -> SavedEscalation:
+    return SavedEscalation(*msgspec.convert(row[:3], tuple[str, str, bytes]))
+
+
+def beliefs_from(row: Row) -> BeliefRow:
+    _, monitor, time, t, beliefs, status, _ = row
     return BeliefRow(monitor, time, t, msgspec.json.decode(beliefs), msgspec.json.decode(status))
 
 
-def checkpoint_from(row: tuple[Any, ...]) -> Checkpoint:
-    monitor, stamp, state, alarms = row
+def note_from(row: Row) -> Note:
+    _, time, kind, monitor, message, _, *since = row
+    return Note(time, kind, monitor, message, *since)
+
+
+def checkpoint_from(row: Row) -> Checkpoint:
+    monitor, _, stamp, alarms, state, *checksum = row
+    _verify(row[:5], checksum[0] if checksum else None)
     return Checkpoint(
         monitor,
         msgspec.json.decode(stamp, type=Stamp),
@@ -88,8 +127,8 @@ def checkpoint_from(row: tuple[Any, ...]) -> Checkpoint:
     )
 
 
-def black_box_from(row: tuple[Any, ...]) -> BlackBox:
-    occurrence, monitor, alarm, time, t, profile_path, profile, state, names, content = row
+def black_box_from(row: Row) -> BlackBox:
+    _, _, occurrence, monitor, alarm, time, t, profile_path, names, profile, state, content = row
     channels = msgspec.json.decode(names, type=tuple[str, ...])
     table = np.frombuffer(zlib.decompress(content), "<f8").reshape(1 + len(channels), -1)
     samples = Samples(table[0], channels, table[1:].T)
@@ -97,5 +136,20 @@ def black_box_from(row: tuple[Any, ...]) -> BlackBox:
     return BlackBox(occurrence, monitor, alarm, time, t, profile_path, document, state, samples)
 
 
-def _json(value: object) -> str:
+def as_json(value: object) -> str:
     return msgspec.json.encode(value, enc_hook=float).decode()
+
+
+def _checksum(values: Row) -> int:
+    """Of the values as SQLite gives them back: it keeps neither booleans, NaN nor the sign of zero."""
+    plain = [
+        (None if math.isnan(value) else float(value) + 0.0) if isinstance(value, int | float) else value
+        for value in values
+    ]
+    return zlib.crc32(msgspec.msgpack.encode(plain))
+
+
+def _verify(values: Row, checksum: int | None) -> None:
+    """Rows of release 0.1.0 have none."""
+    if checksum is not None and checksum != _checksum(values):
+        raise DamagedRow("a row does not match its checksum")

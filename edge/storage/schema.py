@@ -72,14 +72,16 @@ def deliveries_and_verdicts(db: Database) -> None:
         ALTER TABLE events ADD COLUMN restarted INTEGER NOT NULL DEFAULT 0;
         ALTER TABLE events ADD COLUMN checksum INTEGER;
         CREATE INDEX events_by_occurrence ON events (occurrence);
+        CREATE INDEX verdicts ON events (occurrence) WHERE verdict IS NOT NULL;
 
+        ALTER TABLE checkpoints ADD COLUMN checksum INTEGER;
         ALTER TABLE journal ADD COLUMN since TEXT;
 
         CREATE TABLE deliveries (
             seq INTEGER PRIMARY KEY, event_id TEXT NOT NULL, channel TEXT NOT NULL, state TEXT NOT NULL,
             attempts INTEGER NOT NULL, time TEXT NOT NULL, message BLOB, running_s INTEGER NOT NULL,
             UNIQUE (event_id, channel));
-        CREATE INDEX pending_deliveries ON deliveries (event_id) WHERE state = 'pending';
+        CREATE INDEX pending_deliveries ON deliveries (seq) WHERE message IS NOT NULL;
 
         CREATE TABLE escalations (
             monitor TEXT NOT NULL, alarm TEXT NOT NULL, state BLOB NOT NULL, running_s INTEGER NOT NULL,

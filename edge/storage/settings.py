@@ -4,6 +4,8 @@ from typing import Annotated, TypeAlias
 
 import msgspec
 
+FILE_MODE = 0o660
+
 PathText: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")]
 
 

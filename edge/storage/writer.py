@@ -9,19 +9,19 @@ import sqlite3
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
-from itertools import islice
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
-
-import msgspec
 
 from edge.core.errors import InputError
 from edge.core.messages import Event
-from edge.storage.database import Database, ReadOnlyDatabase, is_corruption, lock, set_aside
+from edge.storage.database import Database, finish_replacing, is_corruption, lock, replace_file
+from edge.storage.open_alarms import OpenAlarms, read_copy
 from edge.storage.outbox import WINDOW, Outbox
-from edge.storage.queue import MAX_RECORDS, Batch, RecordQueue
-from edge.storage.records import BeliefRow, BlackBox, Checkpoint, Note, Published
+from edge.storage.queue import MAX_RECORDS, MAX_URGENT_RECORDS, Batch, RecordQueue
+from edge.storage.records import BeliefRow, BlackBox, Checkpoint, Note, Published, Record
+from edge.storage.rescue import open_damaged
+from edge.storage.saved import Saved, read_saved, salvage
 from edge.storage.settings import StorageSettings
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,8 @@ FIRST_ROUTINE_S = 3.0
 RETRY_S = 2.0
 STALL_S = 5.0
 LOSS_REPORTED_S = 60.0
-_UNREADABLE = (sqlite3.Error, OSError, UnicodeDecodeError, msgspec.DecodeError, TypeError)
+RESCUE_INTERVAL_S = 60.0
+"""A card that spoils every new file must not fill up with them."""
 
 
 class Writer:
@@ -46,27 +47,33 @@ class Writer:
         self._loss, self._loss_until_s = "", 0.0
         self._busy_since_s: float | None = None
         self._changed = threading.Condition()
-        self._urgent, self._routine = RecordQueue(), RecordQueue()
+        self._urgent, self._routine = RecordQueue(MAX_URGENT_RECORDS), RecordQueue(MAX_RECORDS)
+        self._open_alarms = OpenAlarms()
+        self._is_corrupt, self._rescue_due_s = False, 0.0
         self._routine_due_s = time.monotonic() + FIRST_ROUTINE_S
         self._woken = self._stopping = False
         self._thread = threading.Thread(target=self._run, name="storage", daemon=True)
 
-    def start(self) -> dict[str, Checkpoint]:
-        """Return the saved states. A database that is not ours to use is refused; a broken disk is not."""
-        checkpoints = {}
+    def start(self) -> Saved:
+        """A database that is not ours to use is refused. A broken disk or a damaged file is not."""
+        copy: list[Event] = []
         try:
+            finish_replacing(self._path)
+            copy = read_copy(self._path) if self._path.exists() else []
             database = self._open()
-            checkpoints = database.checkpoints()
+            saved = read_saved(database.connection, copy)
             self._load_outbox(database)
         except InputError:
             raise
         except Exception as error:
             self._fail(error)
-            with suppress(*_UNREADABLE), closing(ReadOnlyDatabase.read_only(self._path)) as saved:
-                checkpoints = saved.checkpoints()
-                self._load_outbox(saved)
+            saved = self._salvage(copy)
+        self._open_alarms = OpenAlarms(saved.open_alarms.events)
+        if saved.lost and not self._is_corrupt:
+            self.report_loss("has lost its latest commits")
+        self.commit(saved.lost)
         self._thread.start()
-        return checkpoints
+        return saved
 
     def stop(self, timeout_s: float) -> None:
         with self._changed:
@@ -84,23 +91,25 @@ class Writer:
             return f"{self._path} is stalled: a write has taken more than {STALL_S:g} s"
         return self._error or (self._loss if monotonic_s < self._loss_until_s else None)
 
-    def commit_events(self, events: Sequence[Event], checkpoint: Checkpoint | None) -> None:
+    def report_loss(self, what: str) -> None:
+        self._loss, self._loss_until_s = f"{self._path} {what}", time.monotonic() + LOSS_REPORTED_S
+        log.error("storage: %s", self._loss)
+
+    def commit(self, records: Iterable[Record]) -> None:
+        """At once, and in one transaction."""
         with self._changed:
-            for event in events:
-                if self._has_broker:
-                    self.outbox.add(event, time.monotonic())
-                self._urgent.add(event)
-            if checkpoint:
-                self._routine.withdraw(checkpoint)
-                self._urgent.add(checkpoint)
+            for record in records:
+                if isinstance(record, Event) and self._has_broker:
+                    self.outbox.add(record, time.monotonic())
+                elif isinstance(record, Checkpoint):
+                    self._routine.withdraw(record)
+                self._urgent.add(record)
             self._wake()
         self.on_offer()
 
     def mark_delivered(self, event: Event) -> None:
         self.outbox.mark_delivered(event)
-        with self._changed:
-            self._urgent.add(Published(event.id, event.monitor))
-            self._wake()
+        self.commit([Published(event.id, event.monitor)])
 
     def holds(self, event: Event) -> bool:
         """Whether it is still to be committed."""
@@ -127,7 +136,10 @@ class Writer:
             self._busy_since_s = time.monotonic()
             try:
                 if self._database and not self._database.is_in_place():
-                    self._abandon_file("was deleted or moved")
+                    self._replace("was deleted or moved", self._database.connection)
+                if self._is_corrupt:
+                    with closing(open_damaged(self._path)) as damaged:
+                        self._replace("is corrupt", damaged)
                 if (database := self._database) is None:
                     self._load_outbox(database := self._open())
                 pruning |= self._commit(database, everything=stopping or self._error is not None)
@@ -152,8 +164,13 @@ class Writer:
                 self._counts["commits"] += 1
                 if queue is self._urgent:
                     self._reload_outbox(database, batch)
+                    for record in batch.values():
+                        if isinstance(record, Event):
+                            self._open_alarms.add(record)
                 with self._changed:
                     queue.settle(batch)
+        if self._open_alarms.changed:
+            self._open_alarms.write_copy(self._path)
         if self._error and (urgent or routine):
             log.info("storage: %s works again", self._path)
             self._error = None
@@ -176,11 +193,25 @@ class Writer:
         self._database = Database(self._path, self._settings)
         return self._database
 
-    def _load_outbox(self, saved: ReadOnlyDatabase) -> None:
+    def _load_outbox(self, database: Database) -> None:
         if self._has_broker:
-            for monitor in saved.waiting_monitors():
-                self.outbox.load(monitor, *saved.waiting_events(monitor, WINDOW))
+            for monitor in {*database.waiting_monitors(), *self.outbox.monitors()}:
+                self.outbox.load(monitor, *database.waiting_events(monitor, WINDOW))
             self.on_offer()
+
+    def _salvage(self, copy: Sequence[Event]) -> Saved:
+        try:
+            with closing(open_damaged(self._path)) as damaged:
+                saved, waiting = salvage(damaged, copy)
+        except (sqlite3.Error, OSError):
+            saved, waiting = salvage(None, copy)
+        saved.damaged |= self._is_corrupt
+        by_monitor: defaultdict[str, list[Event]] = defaultdict(list)
+        for event in waiting if self._has_broker else ():
+            by_monitor[event.monitor].append(event)
+        for monitor, events in by_monitor.items():
+            self.outbox.load(monitor, events[:WINDOW], len(events))
+        return saved
 
     def _close(self) -> None:
         if self._database:
@@ -189,28 +220,24 @@ class Writer:
 
     def _fail(self, error: Exception) -> None:
         self._counts["errors"] += 1
-        if is_corruption(error):
-            with suppress(OSError):
-                self._abandon_file("is corrupt", keep=True)
-                return
+        self._close()  # A connection that was opened on a read-only disk would stay read-only.
+        if is_corruption(error) and not self._is_corrupt and time.monotonic() >= self._rescue_due_s:
+            log.error("storage: %s: %s", self._path, error)
+            self._is_corrupt = self._woken = True
+            return
         problem = f"{self._path} cannot be written: {getattr(error, 'strerror', None) or error}"
         if problem != self._error:
             log.error("storage: %s", problem)
         self._error = problem
-        self._close()  # A connection that was opened on a read-only disk would stay read-only.
 
-    def _abandon_file(self, why: str, keep: bool = False) -> None:
-        """Carry the undelivered events over to a new file, as far as they can still be read."""
-        rescued: list[Event] = []
-        if database := self._database:
-            with suppress(*_UNREADABLE):
-                rescued.extend(islice(database.readable_events(), MAX_RECORDS))
-        with self._changed:
-            self._urgent.put_first(rescued + self.outbox.committed_events())
+    def _replace(self, why: str, source: sqlite3.Connection) -> None:
+        with self._changed:  # Memory may hold what the file no longer does.
+            self._urgent.put_first([*self._open_alarms.events, *self.outbox.committed_events()])
+        aside = replace_file(self._path, source, self._settings)
         self._close()
-        kept = f"; it is kept as {set_aside(self._path).name}" if keep else ""
+        self._is_corrupt = False
         self._counts["files_replaced"] += 1
-        self._loss = f"{self._path} {why}, so a new database was started{kept}"
-        self._loss_until_s = time.monotonic() + LOSS_REPORTED_S
-        log.error("storage: %s", self._loss)
+        kept = f"; it is kept as {aside.name}" if aside else ""
+        self.report_loss(f"{why}, so what could be read of it was moved to a new database{kept}")
         self._routine_due_s = time.monotonic() + RETRY_S
+        self._rescue_due_s = time.monotonic() + RESCUE_INTERVAL_S

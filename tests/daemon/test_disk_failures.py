@@ -87,5 +87,5 @@ def test_a_second_daemon_on_one_database_is_refused_and_harms_nothing(tmp_path, 
 def test_the_database_and_the_socket_are_closed_to_other_users(tmp_path, gauge):
     with Daemon(tmp_path, tank_config(tmp_path)):
         modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.glob("monitor.db*")}
-    assert modes.keys() == {f"monitor.db{end}" for end in ("", "-wal", "-shm", ".lock", ".sock")}
+    assert modes.keys() >= {f"monitor.db{end}" for end in ("", "-wal", "-shm", ".lock", ".sock")}
     assert not any(mode & stat.S_IRWXO for mode in modes.values())

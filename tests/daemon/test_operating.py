@@ -1,5 +1,6 @@
 """What people and systemd do with a running daemon."""
 
+import getpass
 import itertools
 import json
 import random
@@ -194,12 +195,12 @@ def test_a_test_alarm_goes_down_the_whole_path_and_says_when_it_does_not(tmp_pat
 
 
 def test_a_hung_command_is_ended_and_reported_and_holds_up_no_other(tmp_path, gauge):
-    hung = script("import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(99)")
+    hung = json.dumps(["sh", "-c", "[ -e pid ] || echo -n $$ > pid; sleep 99"])
     commands = f"""
         [[notify]]
         command = {hung}
         alarms = ["leak"]
-        timeout_s = 1.5
+        timeout_s = 0.3
         [[notify]]
         command = {APPEND_INPUT}
         [[notify]]
@@ -208,10 +209,10 @@ def test_a_hung_command_is_ended_and_reported_and_holds_up_no_other(tmp_path, ga
     gauge.level = LOW
     with Daemon(tmp_path, tank_config(tmp_path, more=commands)):
         wait_until(lambda: len(told(tmp_path)) == 2)
-        assert not Path("/proc", (tmp_path / "pid").read_text()).exists()
+        wait_until(lambda: not Path("/proc", (tmp_path / "pid").read_text()).exists())
     leak, failure = told(tmp_path)
     assert (leak["alarm"], failure["alarm"]) == ("leak", "command_failure")
-    assert "time limit of 1.5 s" in failure["because"][0]
+    assert "time limit of 0.3 s" in failure["because"][0]
     assert (tmp_path / "$HOME; two words").exists()
 
 
@@ -259,6 +260,7 @@ def test_the_daemon_imports_nothing_heavy(tmp_path, broker, gauge):
         "starlette",
         "rich",
         "lark",
+        "apprise",
     }
 
 
@@ -299,3 +301,28 @@ def test_each_read_of_a_drb_file_is_one_slice_and_a_missing_file_is_no_evidence(
         wait_until(lambda: daemon.query("SELECT * FROM events WHERE event = 'cleared'"))
         report = daemon.status()
         assert report.monitors["tank"].t == report.sources["findings"].counters["reads"]
+
+
+def test_present_and_past_occurrences_take_verdicts_by_every_way(tmp_path, broker, gauge):
+    heard = broker.subscribe()
+    gauge.level = LOW
+    with Daemon(tmp_path, tank_config(tmp_path, broker)) as daemon:
+        first = heard.wait_for("tank/event", event="raised")["occurrence"]
+        daemon.command("ack", "tank", "--verdict", "false", "--by", "Anne")
+        gauge.level = HIGH
+        heard.wait_for("tank/event", event="cleared")
+        gauge.level = LOW
+        second = wait_until(lambda: heard.values("tank/event", event="raised")[1:])[0]["occurrence"]
+        assert daemon.command("mark", "tank", "leak", "false").stdout == "tank: leak marked false\n"
+        heard.publish(
+            COMMANDS, {"command": "mark", "occurrence": first, "verdict": "real", "note": "a crack"}
+        )
+        heard.wait_for("tank/event", event="marked", occurrence=first, site="works")
+        unknown = daemon.command("mark", "tank", "leak", "real", "--occurrence", "0")
+        assert unknown.returncode == 2 and "no such occurrence" in unknown.stderr
+        daemon.stop()
+    verdicts = Reader(daemon.paths.database).verdicts()
+    assert {key: (e.verdict, e.by, e.note) for key, e in verdicts.items()} == {
+        first: ("real", "someone through MQTT", "a crack"),
+        second: ("false", getpass.getuser(), None),
+    }

@@ -2,15 +2,20 @@
 
 import time
 import tomllib
+from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 
 from edge.config.site import config_from_document
 from edge.daemon import clocks
+from edge.daemon.outages import OutageJournal
 from edge.daemon.recording import SiteRecorder
+from edge.daemon.restoring import restore
 from edge.daemon.site import Site
 from edge.storage.reader import Reader
 from edge.storage.records import Checkpoint, Stamp
+from edge.storage.saved import Saved
 from edge.storage.writer import Writer
 from tests.support.broker import wait_until
 from tests.support.daemon import tank_config
@@ -38,7 +43,7 @@ def journal(config, writer, kind):
 
 def test_beliefs_are_logged_on_change_and_on_a_heartbeat_in_few_commits(config, writer):
     site = Site(config)
-    recorder = SiteRecorder(site, writer, {}, 0.0)
+    recorder = SiteRecorder(site, writer, 0.0)
     for samples in (rows(0, 150, level=HIGH), rows(150, 160, level=LOW)):
         for monitor, output in site.feed("gauge", samples, samples.t[-1]):
             recorder.record(monitor, output)
@@ -51,7 +56,8 @@ def test_beliefs_are_logged_on_change_and_on_a_heartbeat_in_few_commits(config, 
 def test_the_first_beliefs_do_not_wait_for_the_routine_commit(config, monkeypatch):
     monkeypatch.setattr("edge.storage.writer.FIRST_ROUTINE_S", 3600)
     site, writer = Site(config), Writer(config.paths.database, config.storage, has_broker=False)
-    recorder = SiteRecorder(site, writer, writer.start(), 0.0)
+    writer.start()
+    recorder = SiteRecorder(site, writer, 0.0)
     recorder.record(*site.feed("gauge", rows(0, 2, level=HIGH), 2.0)[0])
     assert wait_until(lambda: list(Reader(config.paths.database).beliefs()))[0].t == 1
     writer.stop(30)
@@ -64,9 +70,9 @@ def test_restored_beliefs_age_by_a_downtime_that_is_known(config, writer, same_b
     before, after, now = Site(config), Site(config), clocks.stamp()
     before.feed("gauge", rows(0, 30, level=LOW), 30)
     stamp = Stamp(now.boot_id if same_boot else "another", now.since_boot_s - 1000, 0, synchronised=False)
-    SiteRecorder(
-        after, writer, {"tank": Checkpoint("tank", stamp, before.monitors["tank"].save(False), {})}, 0.0
-    )
+    checkpoint = Checkpoint("tank", stamp, before.monitors["tank"].save(False), {})
+    restore(after, Saved({"tank": checkpoint}), writer)
+    OutageJournal(writer, config.paths.alive, [checkpoint])
     [(_, output)] = after.feed("gauge", rows(0, 1.5, level=LOW), 0)
     prior = 0.3 + 0.4 * leaking
     assert output.slices[-1].beliefs["Tank"]["leaking"] == pytest.approx(
@@ -75,16 +81,43 @@ def test_restored_beliefs_age_by_a_downtime_that_is_known(config, writer, same_b
     assert gap in journal(config, writer, "gap")[0]
 
 
-def test_an_unreadable_checkpoint_starts_afresh_and_says_so(config, writer):
-    SiteRecorder(Site(config), writer, {"tank": Checkpoint("tank", clocks.stamp(), b"rubbish", {})}, 0.0)
-    assert "starts afresh" in journal(config, writer, "fresh")[0]
-
-
 def test_a_jump_of_the_wall_clock_is_counted_and_journalled(config, writer, monkeypatch):
-    recorder, wall_clock = SiteRecorder(Site(config), writer, {}, 0.0), time.time
-    recorder.tick(1)
+    outages, wall_clock = OutageJournal(writer, config.paths.alive, []), time.time
+    outages.tick()
     monkeypatch.setattr(time, "time", lambda: wall_clock() - 86_400)
-    recorder.tick(2)
-    recorder.tick(3)
-    assert recorder.wall_clock.jumps == 1
+    outages.tick()
+    outages.tick()
+    assert outages.wall_clock.jumps == 1
     assert journal(config, writer, "clock") == ["the wall clock jumped by -86400 s"]
+
+
+def lengths_s(config, writer):
+    writer.stop(30)
+    outages, moment = Reader(config.paths.database).outages(), datetime.fromisoformat
+    return [(moment(outage.until) - moment(outage.since)).total_seconds() for outage in outages]
+
+
+def set_clocks(monkeypatch, ahead_s):
+    wall_clock, monotonic = time.time, time.monotonic
+    fake = SimpleNamespace(time=lambda: wall_clock() + ahead_s, monotonic=lambda: monotonic() + ahead_s)
+    monkeypatch.setattr(clocks, "time", fake)
+    monkeypatch.setattr(clocks, "since_boot_s", lambda: time.clock_gettime(time.CLOCK_BOOTTIME) + ahead_s)
+    monkeypatch.setattr(clocks, "now_label", lambda: clocks.label_of(fake.time()))
+
+
+def test_an_outage_counts_from_the_crash_and_not_from_the_last_checkpoint(config, writer, monkeypatch):
+    checkpoint = Checkpoint("tank", clocks.stamp(), b"", {})
+    set_clocks(monkeypatch, 660)
+    OutageJournal(writer, config.paths.alive, []).tick()
+    wait_until(lambda: config.paths.alive.exists() and config.paths.alive.stat().st_size)
+    set_clocks(monkeypatch, 700)
+    OutageJournal(writer, config.paths.alive, [checkpoint])
+    assert lengths_s(config, writer) == [pytest.approx(40, abs=5)]
+
+
+def test_a_frozen_daemon_leaves_a_gap(config, writer, monkeypatch):
+    outages = OutageJournal(writer, config.paths.alive, [])
+    outages.tick()
+    set_clocks(monkeypatch, 25)
+    outages.tick()
+    assert lengths_s(config, writer) == [pytest.approx(25, abs=3)]

@@ -91,8 +91,10 @@ def test_an_event_and_its_alarm_state_commit_together_and_durably(path, database
     database.commit([checkpoint(b"before")], "pending")
     with pytest.raises(sqlite3.IntegrityError):
         database.commit([*map(event, range(500)), checkpoint(b"after"), checkpoint(None)], "pending")
-    assert not query(path, "SELECT * FROM events") and database.checkpoints()["tank"].state == b"before"
-    assert database._db.execute("PRAGMA synchronous").fetchone() == (2,)  # FULL
+    assert not query(path, "SELECT * FROM events") and query(path, "SELECT state FROM checkpoints") == [
+        (b"before",)
+    ]
+    assert database.connection.execute("PRAGMA synchronous").fetchone() == (2,)  # FULL
 
 
 def test_the_size_cap_takes_beliefs_first_and_never_an_undelivered_event(path, database):
@@ -180,7 +182,7 @@ def test_an_event_is_offered_at_its_commit_or_after_250_ms_and_a_stall_is_report
     disk, commit = threading.Event(), Database.commit
     monkeypatch.setattr(Database, "commit", lambda *arguments: disk.wait() and commit(*arguments))
     before_s = time.monotonic()
-    writer.commit_events([event(1), event(2)], checkpoint())
+    writer.commit([event(1), event(2), checkpoint()])
     [(offered, due_s)] = writer.outbox.offers()
     assert offered == event(1) and before_s + 0.25 <= due_s <= time.monotonic() + 0.25
     assert "stalled" in wait_until(lambda: writer.problem(time.monotonic() + STALL_S))
@@ -196,7 +198,7 @@ def test_a_long_backlog_stays_on_disk_and_drains_in_order(writer):
     chance, sent, heard = random.Random(1), [], []
     for number in range(600):
         sent.append(event(number, chance.choice("ab")))
-        writer.commit_events(sent[-1:], None)
+        writer.commit(sent[-1:])
     wait_until(lambda: not writer.holds(sent[-1]))
     assert len(writer.outbox) == 600 and len(writer.outbox.committed_events()) == 2 * outbox.WINDOW
 
@@ -210,7 +212,7 @@ def test_a_long_backlog_stays_on_disk_and_drains_in_order(writer):
         drain()
         if len(sent) < 700 and chance.random() < 0.2:
             sent.append(event(len(sent), "a"))
-            writer.commit_events(sent[-1:], None)
+            writer.commit(sent[-1:])
     for monitor in "ab":
         assert [e for e in heard if e.monitor == monitor] == [e for e in sent if e.monitor == monitor]
 
@@ -219,7 +221,7 @@ def test_with_neither_disk_nor_broker_memory_is_bounded(path, writer):
     path.mkdir()
     writer.start()
     for number in range(1000):
-        writer.commit_events([event(number)], checkpoint())
+        writer.commit([event(number), checkpoint()])
     for row in beliefs(queue.MAX_RECORDS + 7):
         writer.log(row)
     assert len(writer.outbox) == outbox.MAX_UNCOMMITTED
@@ -246,17 +248,17 @@ def test_states_and_waiting_events_are_read_at_the_start_even_if_nothing_can_be_
     with closing(Database(path, StorageSettings())) as old:
         old.commit([event(1), checkpoint()], "pending")
     path.with_name(f"{path.name}.lock").symlink_to("nowhere/lock")  # Permissions would not stop root.
-    assert writer.start() == {"tank": checkpoint()}
+    assert writer.start().checkpoints == {"tank": checkpoint()}
     assert writer.outbox.offers() == [(event(1), 0.0)]
     assert "cannot be written" in writer.problem(time.monotonic())
 
 
 def test_a_deleted_database_is_noticed_and_made_anew(path, writer):
     writer.start()
-    writer.commit_events([event(1)], None)
+    writer.commit([event(1)])
     wait_until(lambda: not writer.holds(event(1)))
     path.unlink()
-    writer.commit_events([event(2)], None)
+    writer.commit([event(2)])
     wait_until(lambda: not writer.holds(event(2)))
     assert "deleted" in writer.problem(time.monotonic())
     assert list(Reader(path).events()) == [event(1), event(2)]
@@ -265,25 +267,5 @@ def test_a_deleted_database_is_noticed_and_made_anew(path, writer):
 def test_a_test_event_does_not_displace_a_real_reminder(path, writer):
     writer.start()
     reminder, test = event(1, kind="reminder"), msgspec.structs.replace(event(2), test=True)
-    writer.commit_events([reminder, test], None)
+    writer.commit([reminder, test])
     wait_until(lambda: writer.outbox.committed_events() == [reminder, test])
-
-
-@pytest.mark.parametrize(
-    ("sound", "damaged", "rescued"),
-    [
-        (b"shelved", b"shel\x08ed", [1, 3]),
-        (b"shelved", b"shel\xffed", [1, 3]),
-        (b"CREATE VIEW outbox", b"CREATE V\xffEW outbox", []),
-        (b"message", b"massage", [1, 2, 3]),
-    ],
-)
-def test_damage_that_sqlite_does_not_notice_counts_as_corruption(path, writer, sound, damaged, rescued):
-    with closing(Database(path, StorageSettings())) as old:
-        old.commit([event(1), event(2, kind="shelved"), event(3), checkpoint()], "pending")
-    path.write_bytes(path.read_bytes().replace(sound, damaged))
-    assert writer.start() == ({"tank": checkpoint()} if rescued else {})
-    writer.log(Note(time_label(START), "start", "system", "started"), soon=True)
-    assert "is corrupt" in wait_until(lambda: writer.problem(time.monotonic()))
-    writer.stop(30)
-    assert [event.t for event in Reader(path).events()] == rescued

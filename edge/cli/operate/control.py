@@ -5,19 +5,23 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import get_args
 
 import click
 
 from edge.config.paths import locate
 from edge.control.client import DaemonUnreachable, ask, fetch_status, send_command
 from edge.control.protocol import AskProgress, SendTest
+from edge.core.documents import convert
 from edge.core.errors import InputError
-from edge.core.messages import MAX_SHELVE_S, Command
-from edge.core.text import printable
+from edge.core.messages import MAX_SHELVE_S, Command, Verdict
+from edge.core.text import one_line, printable
 
 _UNIT_S = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 
 config_argument = click.argument("config", type=click.Path(path_type=Path))
+note_option = click.option("--note", metavar="TEXT", help="What happened, in a few words.")
+by_option = click.option("--by", metavar="NAME", help="Who says so.  [default: your user name]")
 
 
 @click.command()
@@ -25,13 +29,31 @@ config_argument = click.argument("config", type=click.Path(path_type=Path))
 @click.argument("monitor")
 @click.argument("alarm", required=False)
 @click.option("--occurrence", metavar="ID", help="Only if this is still the present occurrence.")
-def ack(config: Path, monitor: str, alarm: str | None, occurrence: str | None) -> None:
+@click.option("--verdict", type=click.Choice(get_args(Verdict)), help="Whether it was a real alarm.")
+@note_option
+@by_option
+def ack(config: Path, monitor: str, **fields: str | None) -> None:
     """Acknowledge an alarm.
 
     MONITOR may be a group, or "all". Without ALARM, all its alarms are acknowledged.
     """
-    command = Command(command="acknowledge", alarm=alarm, occurrence=occurrence)
-    _give(config, monitor, command, "Nothing was waiting to be acknowledged.")
+    _give(config, monitor, _command("acknowledge", fields), "Nothing was waiting to be acknowledged.")
+
+
+@click.command()
+@config_argument
+@click.argument("monitor")
+@click.argument("alarm")
+@click.argument("verdict", type=click.Choice(get_args(Verdict)))
+@click.option("--occurrence", metavar="ID", help="[default: the alarm's latest]")
+@note_option
+@by_option
+def mark(config: Path, monitor: str, **fields: str | None) -> None:
+    """Say whether an alarm was real or false.
+
+    A later verdict replaces an earlier one. `edgemon export --marked` writes out the marked black boxes.
+    """
+    _give(config, monitor, _command("mark", fields), "Nothing was marked.")
 
 
 @click.command()
@@ -95,7 +117,7 @@ def relearn(config: Path, monitor: str) -> None:
 def test_alarm(config: Path, monitor: str, alarm: str | None, wait_s: float) -> None:
     """Send a marked test event down the whole path.
 
-    It is stored, published and given to the local commands; exit status 1 says that one of these failed.
+    It is stored, published and sent on each channel at once; exit status 1 says that one of these failed.
     With MONITOR and ALARM it looks like that alarm, but for "test": true.
     """
     with _reaching(config) as socket_path:
@@ -106,17 +128,33 @@ def test_alarm(config: Path, monitor: str, alarm: str | None, wait_s: float) -> 
         ).waiting_for and time.monotonic() < deadline_s:
             time.sleep(0.05)
         report = fetch_status(socket_path)
-    failures = [f"still waiting for {part}" for part in progress.waiting_for] + progress.problems
-    if failures:
+    for name in report.notify:
+        if f'channel "{name}"' in progress.waiting_for:
+            result = "no answer yet"
+        elif name not in progress.channels:
+            result = "not tried: its filters leave this alarm out"
+        else:
+            result = f"FAILED: {problem}" if (problem := progress.channels[name]) else "delivered"
+        click.echo(one_line(f"{name}: {result}"))
+    failures = [f"still waiting for {part}" for part in progress.waiting_for]
+    failures += [f'channel "{name}": {problem}' for name, problem in progress.channels.items() if problem]
+    if failures := list(dict.fromkeys(failures + progress.problems)):
         raise click.ClickException(printable(f"the test event did not get through: {'; '.join(failures)}."))
     published = f" and accepted by the broker at {report.broker.address}" if report.broker else ""
     click.echo(printable(f"Test event {events[0].id} was stored{published}."))
 
 
+def _command(name: str, fields: dict[str, str | None]) -> Command:
+    return convert({"command": name, **fields}, Command, name)
+
+
 def _give(config: Path, target: str, command: Command, without_events: str) -> None:
     with _reaching(config) as socket_path:
         events = send_command(socket_path, target, command, "the command line")
-    lines = [f"{event.monitor}: {event.alarm} {event.event}" for event in events]
+    lines = [
+        f"{event.monitor}: {event.alarm} {event.event}{f' {event.verdict}' if event.verdict else ''}"
+        for event in events
+    ]
     click.echo(printable("\n".join(lines) or without_events))
 
 

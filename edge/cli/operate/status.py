@@ -57,6 +57,15 @@ def _print(report: SiteStatus) -> None:
         [(name, m.profile, f"{m.t:.1f}", _likeliest(m), _status(m)) for name, m in watching.items()],
     )
     click.echo()
+    not_working = [
+        (name, channel_name, channel.state.replace("_", " "), channel.about)
+        for name, monitor in watching.items()
+        for channel_name, channel in monitor.channels.items()
+        if channel.state != "working" and (channel.expected or channel.state != "never_heard")
+    ]
+    if not_working:
+        print_table(["Monitor", "Channel", "State", "About"], not_working)
+        click.echo()
     print_table(
         ["Source", "Format", "State", "Counters"],
         [
@@ -65,6 +74,12 @@ def _print(report: SiteStatus) -> None:
         ],
     )
     click.echo()
+    if report.notify:
+        print_table(
+            ["Notify", "After, s", "State", "Waiting", "Problem"],
+            [(name, n.after_s, n.state, n.waiting, n.problem) for name, n in report.notify.items()],
+        )
+        click.echo()
     print_table(
         ["Part", "Counters"], [(part, _counts(c)) for part, c in report.counters.items() if any(c.values())]
     )

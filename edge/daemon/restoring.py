@@ -1,0 +1,46 @@
+"""Carrying on where the last daemon stopped. Alarms are restored apart from beliefs if they must be."""
+
+import logging
+
+from edge.core.errors import InputError
+from edge.daemon import clocks
+from edge.daemon.site import Member, Site
+from edge.storage.records import Checkpoint, Note
+from edge.storage.saved import Saved
+from edge.storage.writer import Writer
+
+log = logging.getLogger(__name__)
+
+
+def restore(site: Site, saved: Saved, writer: Writer) -> None:
+    unrestored = set(site.members) - saved.checkpoints.keys()
+    for name in site.members.keys() & saved.checkpoints.keys():
+        try:
+            if not _restore_member(site.members[name], saved.checkpoints[name]):
+                _note_fresh(
+                    writer, name, "the model has changed, so what depends on the change starts afresh"
+                )
+        except InputError as error:
+            _note_fresh(writer, name, f"its beliefs and calibration start afresh: {error}")
+            writer.report_loss(f'holds a damaged state of monitor "{name}"')
+            unrestored.add(name)
+            saved.damaged = True
+    lost = {event.occurrence for event in saved.lost}
+    for (name, alarm), (raised, cleared, acknowledged) in saved.open_alarms.alarms.items():
+        member = site.members.get(name)
+        if member and alarm in member.alarms.specs and (name in unrestored or raised.occurrence in lost):
+            member.alarms.recover(raised, active=not cleared, acknowledged=bool(acknowledged))
+            if name in site.monitors:
+                site.monitors[name].assume_alarms()
+    if saved.damaged:  # Their events or deliveries may be among what was lost.
+        for member in site.members.values():
+            member.alarms.remind_now()
+
+
+def _restore_member(member: Member, checkpoint: Checkpoint) -> bool:
+    return member.restore(checkpoint.state, clocks.seconds_between(checkpoint.stamp, clocks.stamp()) or 0.0)
+
+
+def _note_fresh(writer: Writer, monitor: str, message: str) -> None:
+    writer.log(Note(clocks.now_label(), "fresh", monitor, message))
+    log.warning("%s: %s", monitor, message)
