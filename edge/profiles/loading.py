@@ -1,5 +1,6 @@
 """From a profile file to a `Profile` whose parts are known to fit together."""
 
+import contextlib
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -77,6 +78,11 @@ def load_profile(
     if {"observations", "status"} & set(overrides or {}):
         document = profile_from_document(document, path, packages, True).document  # Migrated.
     implied = {"alarms": ["sensor_fault"], "channels": [IN_SERVICE], "signals": [], "observations": []}
+    if overrides and {"signals", "channels"} <= overrides.keys():
+        # A signal's settings may declare more channels.
+        with contextlib.suppress(InputError):
+            widened = _overridden(document, {"signals": overrides["signals"]})
+            implied["channels"] += profile_from_document(widened, path, packages, True).channels
     for table, always in implied.items():
         changed, known = (overrides or {}).get(table), document.get(table, {})
         if isinstance(changed, Mapping) and isinstance(known, Mapping):
@@ -115,6 +121,10 @@ def profile_from_document(
         needed = (channel for group in file.needs for channel in group)
         implied = migration.undeclared_channels(read, file.channels, needed)
         document = document | {"channels": file.channels | {name: {} for name in implied}}
+    elif own := [name for s in signals.values() for name in s.own_channels() if name not in file.channels]:
+        file.needs += tuple((name,) for name in own if file.needs)
+        changes = {"channels": {name: {} for name in own}, "needs": [list(group) for group in file.needs]}
+        document = _overridden(document, changes)
     channels = _channels(document.get("channels", {}), signals.values(), where)
     features = signal_tables.declared_features(signals, channels, where)
     observations = {

@@ -185,4 +185,5 @@ def _add_observations(signals: _Table, observations: _Table, alarms: _Table) -> 
             case "deviation" if _all_tables(signal.get("watch")):
                 add("Relearned", f"{name}.relearned")
                 for channel, watched in signal["watch"].items():
+                    watched.setdefault("optional", True)
                     add(str(watched.pop("node", channel)), f"{name}.{channel}")

@@ -45,6 +45,10 @@ class Signal(msgspec.Struct, Generic[State], frozen=True, forbid_unknown_fields=
         """Those whose readings it takes."""
         return ()
 
+    def own_channels(self) -> tuple[str, ...]:
+        """Those that naming in its settings is enough to declare. Any one of them will do for `needs`."""
+        return ()
+
     def channel_settings(self) -> Mapping[str, Mapping[str, object]]:
         """What it needs of its channels, as keys of `[channels.NAME]`. The profile's own take priority."""
         return {}

@@ -1,31 +1,51 @@
-"""Deviation from what was learned as healthy, for plant whose valves report nothing.
+"""One channel's healthy level: learned once, then followed slowly so that drift is told from a fault.
 
-A baseline is learned once and then kept, so neither a fault nor a slow drift is ever absorbed.
+What is followed is kept as `drift` from the learned mean, so nothing is absorbed unseen.
 """
 
 import math
 import statistics
-from collections.abc import Mapping
 from itertools import accumulate
-from typing import Annotated, ClassVar
+from typing import Annotated, Any
 
 import msgspec
 
-from edge.core.messages import Command
-from edge.signals.base import Measured, SliceSignal
-from edge.signals.plant.strokes import slice_median
-from edge.signals.run import Feature, Window
+from edge.signals.base import SliceSignal, State
 
-LEVELS = ("far_low", "low", "usual", "borderline", "high", "far_high")
-MAX_MODES = 64
-RECOVERY_SLICES = 600
 MIN_MARGIN = 1e-9
 """For a channel that never left zero: a smoothed deviation never quite dies away."""
 
+_Share = Annotated[float, msgspec.Meta(ge=0, le=10)]
+_Margins = Annotated[float, msgspec.Meta(gt=0, le=1000)]
+_Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+
 
 class Watched(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    min_share: Annotated[float, msgspec.Meta(ge=0, le=10)]
+    min_share: _Share = 0.02
     """A change of less than this share of the baseline is no deviation, however steady the channel was."""
+    drift_share: _Share = 0.08
+    """The least drift that is large, as a share of the learned mean."""
+    about: str = ""
+    optional: bool = False
+    """The plant need not have it."""
+
+
+class BaselineSettings(SliceSignal[State], frozen=True, kw_only=True):
+    """The keys of a `deviation` signal that apply to each channel."""
+
+    learn_slices: Annotated[int, msgspec.Meta(ge=30, le=86_400)] = 400
+    smooth_slices: Annotated[float, msgspec.Meta(ge=1, le=3600)] = 8.0
+    sigmas: Annotated[float, msgspec.Meta(gt=0, le=100)] = 3.0
+    usual_margins: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.75
+    far_margins: Annotated[float, msgspec.Meta(ge=1, le=4)] = 1.5
+    recovery_slices: Annotated[float, msgspec.Meta(ge=1, le=1e9)] = 600.0
+    track_s: Annotated[float, msgspec.Meta(ge=1)] = math.inf
+    """The time constant with which the baseline follows a drift."""
+    drift_margins: _Margins = 3.0
+    transient_s: _Seconds = 0.0
+    """An excursion that ends within this time is a transient. The next one like it is given as long."""
+    transient_margins: _Margins = 3.5
+    transient_memory_s: _Seconds = 21_600.0
 
 
 class Baseline(msgspec.Struct):
@@ -33,126 +53,93 @@ class Baseline(msgspec.Struct):
     mean: float | None = None
     margin: float = 0.0
     noise: float = 0.0
+    smoothed_sd: float | None = None
+    """Release 0.1.0 did not keep it, so the margins that it learned stay as they are."""
+    drift: float = 0.0
     deviation: float = 0.0
+    """Smoothed, from the mean plus the drift."""
+    size: float = 0.0
+    """The deviation in margins."""
     recent_peak: float = msgspec.field(default=0.0, name="upset")
+    heard_s: float = math.inf
+    excursion_s: float | None = None
+    """When the deviation passed the margin, until it is usual again."""
+    excursion_peak: float = 0.0
+    transient_peak: float = 0.0
+    transient_end_s: float = -math.inf
 
-
-class BaselineState(msgspec.Struct):
-    modes: dict[int, dict[str, Baseline]] = {}
-    mode: int = 0
-    settled_s: float = -math.inf
-    relearning: bool = False
-
-
-class Deviation(SliceSignal[BaselineState], frozen=True, tag="deviation"):
-    reads_alarms: ClassVar[bool] = True
-
-    watch: dict[str, Watched]
-    alarm: str
-    """Nothing is learned while it holds."""
-    learn_slices: Annotated[int, msgspec.Meta(ge=30, le=86_400)] = 400
-    smooth_slices: Annotated[float, msgspec.Meta(ge=1, le=3600)] = 8.0
-    sigmas: Annotated[float, msgspec.Meta(gt=0, le=100)] = 3.0
-    settle_s: Annotated[float, msgspec.Meta(ge=0, le=86_400)] = 20.0
-    """After a change of mode."""
-
-    def channels(self) -> tuple[str, ...]:
-        return (*self.watch, "mode")
-
-    def features(self) -> Mapping[str, Feature]:
-        levels = {channel: Feature(about=f"the level of {channel}", states=LEVELS) for channel in self.watch}
-        return levels | {"relearned": Feature(about="whether it was just relearned", states=("no", "yes"))}
-
-    def alarms(self) -> tuple[str, ...]:
-        return (self.alarm,)
-
-    def state_settings(self) -> object:
-        return self.watch, self.learn_slices, self.smooth_slices, self.sigmas
-
-    def new_state(self) -> BaselineState:
-        return BaselineState()
-
-    def obey(self, state: BaselineState, command: Command) -> bool:
-        if command.command == "relearn":
-            state.modes, state.relearning = {}, True
-        return command.command == "relearn"
-
-    def measure_slice(self, state: BaselineState, window: Window) -> Measured:
-        found: Measured = {}
-        faulty = self.alarm in window.active and not state.relearning
-        # While the plant is out of service nothing is live and evidence is dropped, so this finding waits.
-        if state.relearning and window.live:
-            found["relearned"], state.relearning = "yes", False
-        baselines = self._baselines_of_mode(state, window)
-        if baselines is None:
-            return found
-        for channel, watched in self.watch.items():
-            if (value := slice_median(window, channel)) is None:
-                continue
-            baseline = baselines.get(channel) or baselines.setdefault(channel, Baseline())
-            if baseline.mean is not None:
-                found[channel] = self._level(baseline, value - baseline.mean)
-            elif not faulty:
-                self._learn(baseline, value, watched)
-
-        progress = [
-            len(b.calibration) for name, b in baselines.items() if b.mean is None and name in window.live
-        ]
-        if any(baseline.mean is not None for baseline in baselines.values()) and not progress:
-            window.status["baseline"] = "ready"
-        else:
-            window.status["baseline"] = "waiting_for_relearn" if faulty else "learning"
-            window.status["learned_share"] = min(progress, default=0) / self.learn_slices
-        return found
-
-    def _baselines_of_mode(self, state: BaselineState, window: Window) -> dict[str, Baseline] | None:
-        if (reading := slice_median(window, "mode")) is not None and round(reading) != state.mode:
-            if state.modes.get(state.mode):
-                state.settled_s = window.end_s + self.settle_s
-            state.mode = round(reading)
-            for baseline in state.modes.get(state.mode, {}).values():
-                baseline.deviation = 0.0
-        if "mode" not in window.fitted:
-            state.mode = 0
-        elif "mode" not in window.live:
-            window.status["baseline"] = "mode_unknown"
-            return None
-        if window.end_s < state.settled_s:
-            window.status["baseline"] = "changing_mode"
-            return None
-        if state.mode not in state.modes and len(state.modes) >= MAX_MODES:
-            window.report("sensor_fault", f"the mode input has shown more than {MAX_MODES} modes")
-            window.status["baseline"] = "mode_unknown"
-            return None
-        return state.modes.setdefault(state.mode, {})
-
-    def _learn(self, baseline: Baseline, value: float, watched: Watched) -> None:
-        baseline.calibration.append(value)
-        if len(baseline.calibration) < self.learn_slices:
+    def learn(self, value: float, watched: Watched, settings: BaselineSettings[Any]) -> None:
+        self.calibration.append(value)
+        if (count := len(self.calibration)) < settings.learn_slices:
             return
         # A few outliers must not widen the margin for good.
-        ranked, trimmed = sorted(baseline.calibration), len(baseline.calibration) // 50
-        values = [min(ranked[-1 - trimmed], max(ranked[trimmed], value)) for value in baseline.calibration]
-        mean = statistics.fmean(values)
-        smoothed = accumulate(values, lambda old, new: old + (new - old) / self.smooth_slices, initial=mean)
-        smoothed_sd = math.dist(list(smoothed), [mean] * (len(values) + 1)) / math.sqrt(len(values))
-        baseline.noise = math.dist(values, [mean] * len(values)) / math.sqrt(len(values))
-        # A short calibration can be calmer by luck than white noise is, so that sets a floor.
-        floor = 1.2 * self.sigmas * baseline.noise / math.sqrt(2 * self.smooth_slices - 1)
-        baseline.margin = max(
-            math.hypot(self.sigmas * smoothed_sd, watched.min_share * mean), floor, MIN_MARGIN
+        ranked, trimmed = sorted(self.calibration), count // 50
+        values = [min(ranked[-1 - trimmed], max(ranked[trimmed], value)) for value in self.calibration]
+        self.mean = mean = statistics.fmean(values)
+        smoothed = accumulate(
+            values, lambda old, new: old + (new - old) / settings.smooth_slices, initial=mean
         )
-        baseline.mean, baseline.calibration = mean, []
+        self.smoothed_sd = math.dist(list(smoothed), [mean] * (count + 1)) / math.sqrt(count)
+        self.noise = math.dist(values, [mean] * count) / math.sqrt(count)
+        self.drift = statistics.fmean(values[-count // 4 :]) - mean if settings.track_s < math.inf else 0.0
+        self.calibration = []
+        self.set_margin(watched, settings)
 
-    def _level(self, baseline: Baseline, deviation: float) -> str:
+    def set_margin(self, watched: Watched, settings: BaselineSettings[Any]) -> None:
+        if self.mean is not None and self.smoothed_sd is not None:
+            # A short calibration can be calmer by luck than white noise is, so that sets a floor.
+            floor = 1.2 * settings.sigmas * self.noise / math.sqrt(2 * settings.smooth_slices - 1)
+            learned = math.hypot(settings.sigmas * self.smoothed_sd, watched.min_share * self.mean)
+            self.margin = max(learned, floor, MIN_MARGIN)
+
+    def follow(self, offset: float, t: float, settings: BaselineSettings[Any]) -> None:
+        """Takes a reading less the mean, and sets `size`."""
+        base = self.margin
         # Capped, so that a spike or a gross fault is forgotten soon after it ends.
-        cap = 4 * baseline.margin + 2 * baseline.noise
-        baseline.deviation += (min(cap, max(-cap, deviation)) - baseline.deviation) / self.smooth_slices
-        size = abs(baseline.deviation)
+        cap, step = 4 * base + 2 * self.noise, offset - self.drift
+        step = cap if step > cap else -cap if step < -cap else step
+        self.deviation += (step - self.deviation) / settings.smooth_slices
+        distance = abs(self.deviation)
         # Plant is slow to come all the way back from an upset. A fault that lasts stays at twice this margin.
-        baseline.recent_peak = max(size, baseline.recent_peak * (1 - 1 / RECOVERY_SLICES))
-        margin = min(max(baseline.margin, baseline.recent_peak / 2), 2 * baseline.margin)
-        if size <= margin:
-            return "usual" if size <= 0.75 * margin else "borderline"
-        side = "high" if baseline.deviation > 0 else "low"
-        return "far_" + side if size > 1.5 * margin else side
+        faded = self.recent_peak * (1 - 1 / settings.recovery_slices)
+        self.recent_peak = peak = distance if distance > faded else faded
+        margin = base if peak < 2 * base else min(peak / 2, 2 * base)
+        self.size = self.deviation / margin
+        if self.excursion_s is None and distance <= margin:
+            if t > self.heard_s:
+                # After a gap, one reading moves the baseline no more than a smoothed one could.
+                self.drift += self.deviation * min(
+                    (t - self.heard_s) / settings.track_s, 1 / settings.smooth_slices
+                )
+        else:
+            self._follow_excursion(distance, margin, t, settings)
+        self.heard_s = t
+
+    def _follow_excursion(
+        self, distance: float, margin: float, t: float, settings: BaselineSettings[Any]
+    ) -> None:
+        if self.excursion_s is None:
+            self.excursion_s, self.excursion_peak = t, 0.0
+            if t - self.transient_end_s > settings.transient_memory_s:
+                self.transient_peak = 0.0
+        self.excursion_peak = max(self.excursion_peak, distance)
+        is_brief = t - self.excursion_s < settings.transient_s
+        known = min(settings.far_margins * self.transient_peak, settings.transient_margins * self.margin)
+        if distance <= settings.usual_margins * margin:
+            if is_brief:
+                self.transient_peak, self.transient_end_s = max(self.transient_peak, self.excursion_peak), t
+            self.excursion_s = None
+        elif is_brief and self.excursion_peak <= known:
+            self.size = min(1.0, max(-1.0, self.size))
+
+    def drift_size(self, watched: Watched, settings: BaselineSettings[Any]) -> float:
+        """1 is where it becomes large."""
+        limit = max(watched.drift_share * abs(self.mean or 0.0), settings.drift_margins * self.margin)
+        return abs(self.drift) / limit
+
+    def level(self, settings: BaselineSettings[Any]) -> str:
+        size = abs(self.size)
+        if size <= 1:
+            return "usual" if size <= settings.usual_margins else "borderline"
+        side = "high" if self.size > 0 else "low"
+        return "far_" + side if size > settings.far_margins else side

@@ -56,13 +56,64 @@ def test_a_healthy_pump_and_a_wild_reading_raise_nothing(watch):
 
 def test_a_fault_is_never_absorbed_not_even_a_small_one_left_by_a_large_one(watch):
     watch.run(100, flow=lambda flow: 0.5 * flow)
-    watch.run(4000, flow=lambda flow: 0.98 * flow)
+    watch.run(4000, flow=lambda flow: 0.96 * flow)
     assert watch.active() == {"process_deviation"}
 
 
-def test_a_slow_drift_is_not_absorbed(watch):
-    watch.run(3000, flow=lambda flow: flow * np.linspace(1, 0.97, len(flow)))
+def test_a_small_step_is_never_taken_for_drift(watch):
+    assert watch.run(4000, flow=lambda flow: 0.98 * flow) == DEVIATION
     assert watch.active() == {"process_deviation"}
+
+
+def test_a_slow_drift_is_followed_and_a_step_from_there_is_a_fault(watch):
+    assert watch.run(3000, flow=lambda flow: flow * np.linspace(1, 1.04, len(flow))) == []
+    assert watch.run(60) == DEVIATION
+    assert watch.events[0].because[0] == "the flow is far below its baseline"
+
+
+def test_a_drift_that_grows_large_is_reported_at_low_priority_until_relearn(watch):
+    assert watch.run(6000, flow=lambda flow: flow * np.linspace(1, 0.9, len(flow))) == ["process_drift"]
+    assert (watch.events[0].priority, watch.events[0].because) == (
+        "low",
+        ("the flow has slowly drifted from 60 to 55.2",),
+    )
+    watch.monitor.command(Command(command="relearn"))
+    watch.run(5)
+    assert watch.active() == set()
+
+
+def test_after_one_brief_dip_only_a_lasting_or_deeper_one_alarms(watch):
+    def dip(seconds, share):
+        return watch.run(seconds, flow=lambda flow: share * flow) + watch.run(900)
+
+    assert [dip(80, 0.97), dip(80, 0.97), dip(300, 0.97), dip(30, 0.9)] == [
+        DEVIATION,
+        [],
+        DEVIATION,
+        DEVIATION,
+    ]
+
+
+@pytest.mark.parametrize("channel", ["flow", "pressure", "current", "vibration1", "vibration2", "choke"])
+@pytest.mark.parametrize("poll_s", [1, 30])
+def test_any_one_channel_gives_raised_cleared_raised(channel, poll_s):
+    watch = Watch("process", signals={"baseline": {"learn_slices": 40, "watch": {channel: {}}}})
+    values = np.repeat([10.0, 13, 10, 13], [50, 30, 50, 220]) + np.random.default_rng(0).normal(0, 0.05, 350)
+    watch.feed(Samples(np.arange(350.0) * poll_s, (channel,), values[:, None]))
+    events = [event.event for event in watch.events if event.alarm == "process_deviation"]
+    assert [event for event in events if event != "reminder"] == ["raised", "cleared", "raised"]
+    assert "sensor_fault" not in watch.active()
+
+
+def test_an_added_channel_keeps_the_other_baselines_and_is_missed_if_it_never_comes(watch):
+    added = {"choke_pressure": {}, "temperatur": {}}
+    after = Watch("process", signals={"baseline": {"watch": added}}, channels={"choke_pressure": {"min": 0}})
+    assert after.monitor.restore(watch.monitor.save())
+    t = np.arange(500.0, 1000)
+    after.feed(Samples(t, ("flow", "choke_pressure"), np.c_[0 * t + 50, np.where(t < 950, 20, 22)]))
+    assert after.events[0].because == ("the flow is far below its baseline",)
+    reasons = after.monitor.alarms.status()["sensor_fault"].because
+    assert 'there has never been a reading of "temperatur"' in reasons
 
 
 def test_the_deviating_channel_falling_silent_does_not_clear_the_alarm(watch):
@@ -124,9 +175,19 @@ def test_the_baseline_survives_a_restart(watch):
     assert restarted.run(60) == DEVIATION
 
 
-def test_the_skab_benchmark_is_met():
+def outcomes(folder):
     method = Method(("process_deviation",), Columns(), unscored_rows=400)
-    trials = read_index(shared("data/skab/index.csv"))
-    rows = report([run_trial(shipped("process"), trial, method) for trial in trials]).rows
-    assert rows.f1 >= 0.82
-    assert rows.false_alarm_rate <= 0.10
+    return [run_trial(shipped("process"), t, method) for t in read_index(shared(f"data/{folder}/index.csv"))]
+
+
+def test_the_skab_benchmark_is_met():
+    rows = report(outcomes("skab")).rows
+    assert rows.f1 >= 0.83
+    assert rows.false_alarm_rate <= 0.07
+
+
+def test_the_rig_warming_up_alarms_at_most_once():
+    scores = report(outcomes("skab_healthy"))
+    assert scores.false_alarms_per_hour.count <= 1
+    assert scores.rows.false_alarm_rate <= 0.05
+    assert scores.other_alarms == {}
