@@ -9,7 +9,7 @@ from edge.core.errors import InputError, suggest
 from edge.recordings.sheets import Sheet, SheetRow, fold, is_missing, read_sheet
 
 LABELS = ("normal", "fall", "fault")
-_COLUMNS = ("file", "label", "subject", "activity", "fault_start", "fault_end")
+_COLUMNS = ("file", "label", "subject", "activity", "fault_start", "fault_end", "healthy_until")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Trial:
     activity: str
     fault_start_s: float | None = None
     fault_end_s: float = math.inf
+    healthy_until_s: float | None = None
+    """From here to the fault, or to the end, nobody knows."""
 
     @property
     def is_normal(self) -> bool:
@@ -77,5 +79,7 @@ def _trial(sheet: Sheet, row: SheetRow) -> Trial:
         )
     if end_s is not None and (start_s is None or end_s < start_s):
         raise InputError(f"{sheet.where(row)}: fault_end needs a fault_start that is no later.")
+    if (until_s := seconds("healthy_until")) is not None and start_s is not None and until_s > start_s:
+        raise InputError(f"{sheet.where(row)}: healthy_until is later than fault_start. Correct one of them.")
     subject, activity = text("subject") or file, text("activity") or label
-    return Trial(file, path, subject, label, activity, start_s, math.inf if end_s is None else end_s)
+    return Trial(file, path, subject, label, activity, start_s, math.inf if end_s is None else end_s, until_s)

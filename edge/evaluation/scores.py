@@ -33,6 +33,8 @@ class Scores(msgspec.Struct, frozen=True):
     sensitivity: Rate | None
     specificity: Rate | None
     false_alarms_per_hour: Rate | None
+    false_time_share: float | None
+    """Of the healthy time, that spent in alarm."""
     delay_s: Delay | None
     rows: RowScores | None
 
@@ -74,11 +76,13 @@ def _scores(outcomes: Sequence[Outcome], threshold: float | None = None) -> Scor
     detections = [o.detection if threshold is None else o.by_threshold[threshold] for o in outcomes]
     normal = [d for d, o in zip(detections, outcomes, strict=True) if o.trial.is_normal]
     delays = [detection.delay_s for detection in detections if detection.delay_s is not None]
+    normal_s = sum(outcome.normal_s for outcome in outcomes)
     return Scores(
         len(outcomes),
         proportion(sum(detection.caught for detection in detections), len(detections) - len(normal)),
         proportion(sum(not detection.false_alarms for detection in normal), len(normal)),
-        per_hour(sum(d.false_alarms for d in detections), sum(o.normal_s for o in outcomes) / 3600),
+        per_hour(sum(d.false_alarms for d in detections), normal_s / 3600),
+        sum(detection.false_s for detection in detections) / normal_s if normal_s else None,
         Delay(*np.percentile(delays, [50, 95, 100]).round(6).tolist()) if delays else None,
         _row_scores(detections),
     )

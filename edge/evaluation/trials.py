@@ -5,21 +5,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
-from edge.alarms.alarm import Grounds
-from edge.alarms.board import AlarmBoard
 from edge.core.arrays import FloatArray
 from edge.core.messages import Event
 from edge.evaluation.index import Trial
-from edge.monitor.monitor import Slice
+from edge.evaluation.sweep import THRESHOLDS, events_at
 from edge.profiles.profile import Profile
 from edge.recordings.columns import Columns
 from edge.recordings.replay import replay
 from edge.recordings.unit_checks import gravity_channels, magnitudes
+from firmware_bridge.samples import Samples
 
-THRESHOLDS = (0.2, 0.35, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
 GRACE_S = 10.0
 """An alarm this soon after a short fault has ended is still about that fault."""
 
@@ -45,6 +42,8 @@ class Detection:
     caught: bool
     delay_s: float | None
     false_alarms: int
+    false_s: float
+    """The healthy time that was spent in alarm."""
     rows: RowCounts
 
 
@@ -61,110 +60,106 @@ class Outcome:
 
 def run_trial(profile: Profile, trial: Trial, method: Method) -> Outcome:
     events: list[Event] = []
-    sweep = _Sweep(profile, method.alarms)
-    impact = _PeakAcceleration(gravity_channels(profile) if not trial.is_normal else ())
-    row_times = [np.empty(0)]
-    start_s, end_s, peak = math.inf, -math.inf, 0.0
+    ends_s: list[float] = []
+    probabilities: dict[str, list[float]] = {name: [] for name in method.alarms if profile.alarms[name].node}
+    rows = _Rows(() if trial.is_normal else gravity_channels(profile), method.unscored_rows)
     for output in replay(profile, trial.path, method.columns):
         events += output.events
-        for piece in output.slices:
-            sweep.judge(piece)
-            impact.update(piece)
-            peak = max(peak, *(piece.probabilities.get(name, 0.0) for name in method.alarms))
-            if len(t := piece.samples.t):
-                start_s, end_s = min(start_s, t[0]), t[-1]
-                if method.unscored_rows is not None:
-                    row_times.append(t)
+        ends_s += [piece.t for piece in output.slices]
+        for name, values in probabilities.items():
+            values += [piece.probabilities[name] if piece.evidence else math.nan for piece in output.slices]
+        for samples in {id(piece.run_samples): piece.run_samples for piece in output.slices}.values():
+            rows.add(samples)
+    trial.check_span(rows.start_s, rows.end_s)
 
-    trial.check_span(start_s, end_s)
-    scored_t = np.concatenate(row_times)[method.unscored_rows or 0 :]
-    counted = [event for event in events if event.alarm in method.alarms]
-    others = (event.alarm for event in events if event.alarm not in method.alarms)
+    scorer = _Scorer(trial, rows)
+    arrays = {name: np.array(values) for name, values in probabilities.items()}
+    swept = {
+        threshold: [
+            e for n, p in arrays.items() for e in events_at(threshold, n, profile.alarms[n], ends_s, p)
+        ]
+        for threshold in (THRESHOLDS if arrays else ())
+    }
     return Outcome(
         trial,
-        _detection(trial, counted, impact.t, scored_t),
-        {
-            threshold: _detection(trial, swept, impact.t, scored_t)
-            for threshold, swept in sweep.events.items()
-        },
-        _normal_s(trial, float(start_s), float(end_s)),
-        peak,
-        tuple(dict.fromkeys(others)),
+        scorer.score([event for event in events if event.alarm in method.alarms]),
+        {threshold: scorer.score(found) for threshold, found in swept.items()},
+        scorer.healthy_s(rows.start_s, rows.end_s),
+        max((float(np.fmax.reduce(p, initial=0.0)) for p in arrays.values()), default=0.0),
+        tuple(dict.fromkeys(event.alarm for event in events if event.alarm not in method.alarms)),
     )
 
 
-class _Sweep:
-    """An alarm board per threshold judges the same probabilities, so that hold times apply."""
+class _Rows:
+    """What scoring needs of a recording's rows."""
 
-    def __init__(self, profile: Profile, alarms: Sequence[str]) -> None:
-        specs = {name: profile.alarms[name] for name in alarms if profile.alarms[name].node}
-        self._boards = {}
-        for threshold in THRESHOLDS if specs else ():
-            changed = {
-                name: msgspec.structs.replace(
-                    spec,
-                    raise_above=threshold,
-                    clear_below=spec.clear_below if spec.clear_below < threshold else threshold / 2,
-                )
-                for name, spec in specs.items()
-            }
-            self._boards[threshold] = AlarmBoard(profile.name, changed, new_id=str)
-        self.events: dict[float, list[Event]] = {threshold: [] for threshold in self._boards}
+    def __init__(self, axes: Sequence[str], unscored: int | None) -> None:
+        self._axes, self._unscored, self._times, self._peak_g = axes, unscored, [np.empty(0)], 0.0
+        self.start_s, self.end_s = math.inf, -math.inf
+        self.peak_s: float | None = None
+        """Of acceleration. Public sets of falls give no time for the fall, so delay counts from here."""
 
-    def judge(self, piece: Slice) -> None:
-        for threshold, board in self._boards.items():
-            for name in board.specs:
-                probability = piece.probabilities[name] if piece.evidence else None
-                self.events[threshold] += board.judge_probability(
-                    name, probability, piece.t, lambda _: Grounds(())
-                )
+    def add(self, samples: Samples) -> None:
+        if not len(t := samples.t):
+            return
+        self.start_s, self.end_s = min(self.start_s, t.item(0)), t.item(-1)
+        if self._unscored is not None:
+            self._times.append(t)
+        if self._axes and (lengths := np.nan_to_num(magnitudes(samples, self._axes))).max() > self._peak_g:
+            self._peak_g, self.peak_s = lengths.max(), t.item(lengths.argmax())
+
+    def scored_times(self) -> FloatArray:
+        return np.concatenate(self._times)[self._unscored or 0 :]
 
 
-class _PeakAcceleration:
-    """Public sets of falls give no time for the fall, so delay is counted from the peak of acceleration."""
+class _Scorer:
+    """A recording is healthy, then unlabelled, then faulty, then healthy again. Any of these may be empty."""
 
-    def __init__(self, axes: Sequence[str]) -> None:
-        self._axes, self._peak_g = axes, 0.0
-        self.t: float | None = None
+    def __init__(self, trial: Trial, rows: _Rows) -> None:
+        start_s, until_s = trial.fault_start_s, trial.healthy_until_s
+        self._onset_s, self._end_s = rows.peak_s if start_s is None else start_s, rows.end_s
+        has_row_labels = trial.is_normal or start_s is not None
+        if start_s is None:
+            start_s = math.inf if trial.is_normal else -math.inf if until_s is None else until_s
+        self._fault_start_s, self._fault_end_s = start_s, trial.fault_end_s + GRACE_S
+        self._healthy_until_s = start_s if until_s is None else until_s
+        t = rows.scored_times() if has_row_labels else np.empty(0)
+        self._faulty_t = t[(t >= start_s) & (t <= trial.fault_end_s)]
+        self._healthy_t = t[((t <= self._healthy_until_s) & (t < start_s)) | (t > trial.fault_end_s)]
 
-    def update(self, piece: Slice) -> None:
-        if self._axes and len(piece.samples):
-            lengths = np.nan_to_num(magnitudes(piece.samples, self._axes))
-            if lengths.max() > self._peak_g:
-                self._peak_g, self.t = lengths.max(), float(piece.samples.t[lengths.argmax()])
+    def healthy_s(self, start_s: float, end_s: float) -> float:
+        other_s = min(end_s, self._fault_end_s) - max(start_s, self._healthy_until_s)
+        return max(0.0, end_s - start_s) - max(0.0, other_s)
+
+    def score(self, events: Sequence[Event]) -> Detection:
+        """An alarm that is raised in the unlabelled stretch counts only if it lasts into the fault."""
+        raised, spans = sorted(event.t for event in events if event.event == "raised"), _alarm_spans(events)
+        first_s, start_s, end_s = self._healthy_until_s, self._fault_start_s, self._fault_end_s
+        right = [start_s for on_s, off_s in spans if first_s <= on_s < start_s < off_s]
+        right += [t for t in raised if start_s <= t <= end_s]
+        # A row counts as alarmed only if the alarm was already raised by its time.
+        hits, false_rows = (
+            sum(int(t.searchsorted(off_s) - t.searchsorted(on_s)) for on_s, off_s in spans)
+            for t in (self._faulty_t, self._healthy_t)
+        )
+        return Detection(
+            bool(right),
+            right[0] - self._onset_s if right and self._onset_s is not None else None,
+            sum(not first_s <= t <= end_s for t in raised),
+            sum(self.healthy_s(on_s, min(off_s, self._end_s)) for on_s, off_s in spans),
+            RowCounts(hits, len(self._faulty_t) - hits, false_rows, len(self._healthy_t) - false_rows),
+        )
 
 
-def _fault_span(trial: Trial) -> tuple[float, float]:
-    """When an alarm is right."""
-    if trial.is_normal:
-        return math.inf, math.inf
-    return -math.inf if trial.fault_start_s is None else trial.fault_start_s, trial.fault_end_s + GRACE_S
-
-
-def _normal_s(trial: Trial, start_s: float, end_s: float) -> float:
-    fault_start_s, fault_end_s = _fault_span(trial)
-    return end_s - start_s - max(0.0, min(end_s, fault_end_s) - max(start_s, fault_start_s))
-
-
-def _detection(
-    trial: Trial, events: Sequence[Event], impact_s: float | None, scored_t: FloatArray
-) -> Detection:
-    start_s, end_s = _fault_span(trial)
-    raised = [event.t for event in events if event.event == "raised"]
-    right = [t for t in raised if start_s <= t <= end_s]
-    onset_s = impact_s if trial.fault_start_s is None else trial.fault_start_s
-    delay_s = right[0] - onset_s if right and onset_s is not None else None
-    return Detection(bool(right), delay_s, len(raised) - len(right), _row_counts(trial, events, scored_t))
-
-
-def _row_counts(trial: Trial, events: Iterable[Event], t: FloatArray) -> RowCounts:
-    """A row counts as alarmed only if the alarm was already raised by its time."""
-    if trial.fault_start_s is None and not trial.is_normal:
-        return RowCounts()
-    changes = np.zeros(len(t) + 1)
-    for event in events:
-        changes[t.searchsorted(event.t)] += {"raised": 1, "cleared": -1}.get(event.event, 0)
-    alarmed = changes.cumsum()[:-1] > 0
-    faulty = (t >= _fault_span(trial)[0]) & (t <= trial.fault_end_s)
-    cases = (faulty & alarmed, faulty & ~alarmed, ~faulty & alarmed, ~faulty & ~alarmed)
-    return RowCounts(*(int(case.sum()) for case in cases))
+def _alarm_spans(events: Iterable[Event]) -> list[tuple[float, float]]:
+    """When any of the alarms was active."""
+    spans: list[tuple[float, float]] = []
+    active: set[str] = set()
+    for event in sorted(events, key=lambda event: event.t):
+        if event.event == "raised":
+            spans += [] if active else [(event.t, math.inf)]
+            active.add(event.alarm)
+        elif event.event == "cleared" and event.alarm in active:
+            active.remove(event.alarm)
+            spans[-1] = spans[-1][0], math.inf if active else event.t
+    return spans

@@ -112,3 +112,23 @@ def test_a_fault_outside_its_recording_is_refused(tmp_path, monkeypatch, command
     result = edgemon(*command, write_tank(tmp_path), index)
     assert result.returncode == 2
     assert "is outside it" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("levels", "caught", "false_alarms", "delay_s", "rows"),
+    [
+        ("FFFFFLLLLLLL", 1, 0, 0, [4, 0, 0, 4]),
+        ("FFFFLLFFFFFF", 0, 0, None, [0, 4, 0, 4]),
+        ("FLLFFFFFFLLL", 1, 1, 2, [2, 2, 2, 2]),
+    ],
+)
+def test_the_unlabelled_stretch_is_not_scored(tmp_path, levels, caught, false_alarms, delay_s, rows):
+    # Rows 0 to 3 are healthy, and those from 8 on are faulty.
+    never_bursts = TANK.replace("[0.01, 0.98, 0.01]", "[0.02, 0.98, 0]")
+    report = evaluate(tmp_path, [(levels, "a,fault,leak,8,,3")], "--skip-rows=0", profile=never_bursts)
+    per_hour = report["false_alarms_per_hour"]
+    assert (report["sensitivity"]["count"], per_hour["count"]) == (caught, false_alarms)
+    assert per_hour["out_of"] == pytest.approx(3 / 3600)
+    assert report["false_time_share"] == pytest.approx(false_alarms / 3)
+    assert (report["delay_s"] or {}).get("max") == delay_s
+    assert [report["rows"][key] for key in ("hits", "misses", "false_alarms", "quiet")] == rows

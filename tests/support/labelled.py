@@ -42,7 +42,7 @@ def write_levels(path, levels):
 
 def write_index(folder, rows):
     """Rows of levels, then the index's cells after `file`."""
-    lines = ["file,subject,label,activity,fault_start,fault_end"]
+    lines = ["file,subject,label,activity,fault_start,fault_end,healthy_until"]
     for number, (levels, cells) in enumerate(rows):
         lines.append(f"{write_levels(folder / f'run{number}.csv', levels).name},{cells}")
     (folder / "index.csv").write_text("\n".join(lines) + "\n")

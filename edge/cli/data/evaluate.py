@@ -58,7 +58,7 @@ def evaluate(
     """Measure faults caught and false alarms on labelled recordings.
 
     An index has the columns file and label (normal, fall or fault), and may have subject, activity,
-    fault_start and fault_end.
+    fault_start, fault_end and healthy_until.
     """
     profile = load_profile(profile_name, overrides, packages=packages, allow_blanks=bool(folds))
     require_known(alarms, profile.alarms, "--alarm")
@@ -97,6 +97,7 @@ def _summary(scores: Scores) -> list[Sequence[Cell]]:
     if rate := scores.false_alarms_per_hour:
         interval, source = f"{rate.low:.2f} to {rate.high:.2f}", f"{rate.count} in {rate.out_of:.2f} h"
         lines.append(("False alarms per hour", f"{rate.value:.2f}", interval, source))
+        lines.append(("Time in false alarm", _percent(scores.false_time_share), None, f"{rate.out_of:.2f} h"))
     if delay := scores.delay_s:
         spread = f"95th percentile {delay.p95:.1f} s, longest {delay.max:.1f} s"
         lines.append(("Median delay", f"{delay.median:.1f} s", None, spread))

@@ -5,7 +5,7 @@ What is followed is kept as `drift` from the learned mean, so nothing is absorbe
 
 import math
 import statistics
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Annotated, Any
 
 import msgspec
@@ -14,6 +14,7 @@ from edge.signals.base import SliceSignal, State
 
 MIN_MARGIN = 1e-9
 """For a channel that never left zero: a smoothed deviation never quite dies away."""
+_NOISY_TURNS = 0.1
 
 _Share = Annotated[float, msgspec.Meta(ge=0, le=10)]
 _Margins = Annotated[float, msgspec.Meta(gt=0, le=1000)]
@@ -46,6 +47,8 @@ class BaselineSettings(SliceSignal[State], frozen=True, kw_only=True):
     """An excursion that ends within this time is a transient. The next one like it is given as long."""
     transient_margins: _Margins = 3.5
     transient_memory_s: _Seconds = 21_600.0
+    frozen_slices: Annotated[float, msgspec.Meta(ge=2)] = 600.0
+    """So many equal readings are a hung sensor, on a channel that had noise."""
 
 
 class Baseline(msgspec.Struct):
@@ -62,6 +65,9 @@ class Baseline(msgspec.Struct):
     """The deviation in margins."""
     recent_peak: float = msgspec.field(default=0.0, name="upset")
     heard_s: float = math.inf
+    has_noise: bool = False
+    reading: float = math.nan
+    repeats: int = 0
     excursion_s: float | None = None
     """When the deviation passed the margin, until it is usual again."""
     excursion_peak: float = 0.0
@@ -82,6 +88,9 @@ class Baseline(msgspec.Struct):
         self.smoothed_sd = math.dist(list(smoothed), [mean] * (count + 1)) / math.sqrt(count)
         self.noise = math.dist(values, [mean] * count) / math.sqrt(count)
         self.drift = statistics.fmean(values[-count // 4 :]) - mean if settings.track_s < math.inf else 0.0
+        # A historian's straight lines hardly ever turn, and may well go flat.
+        steps = [after - before for before, after in pairwise(values) if after != before]
+        self.has_noise = sum(a * b < 0 for a, b in pairwise(steps)) > _NOISY_TURNS * count
         self.calibration = []
         self.set_margin(watched, settings)
 
@@ -95,6 +104,7 @@ class Baseline(msgspec.Struct):
     def follow(self, offset: float, t: float, settings: BaselineSettings[Any]) -> None:
         """Takes a reading less the mean, and sets `size`."""
         base = self.margin
+        self.reading, self.repeats = offset, self.repeats + 1 if offset == self.reading else 0
         # Capped, so that a spike or a gross fault is forgotten soon after it ends.
         cap, step = 4 * base + 2 * self.noise, offset - self.drift
         step = cap if step > cap else -cap if step < -cap else step
@@ -131,6 +141,10 @@ class Baseline(msgspec.Struct):
             self.excursion_s = None
         elif is_brief and self.excursion_peak <= known:
             self.size = min(1.0, max(-1.0, self.size))
+
+    def is_frozen(self, settings: BaselineSettings[Any]) -> bool:
+        """A flat reading outside the margin, such as no flow, is a deviation."""
+        return self.repeats >= settings.frozen_slices and self.has_noise and self.excursion_s is None
 
     def drift_size(self, watched: Watched, settings: BaselineSettings[Any]) -> float:
         """1 is where it becomes large."""

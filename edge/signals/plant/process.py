@@ -115,6 +115,9 @@ class Deviation(BaselineSettings[ProcessState], frozen=True, kw_only=True, tag="
                 progress += [len(baseline.calibration)] * is_live
                 continue
             drifts.append((baseline.drift_size(watched, self), number, baseline))
+            if is_live and baseline.is_frozen(self):
+                reason = f"the readings of {watched.about or channel} have stopped changing"
+                window.report("sensor_fault", reason, [channel])
             # A channel that falls silent while it deviates keeps the alarm up.
             if is_live or (faulty and abs(baseline.size) > 1):
                 sizes.append((abs(baseline.size), number, baseline))

@@ -1,6 +1,6 @@
 """A recording as evidence to learn from: what the observations found, and what its labels rule out."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -80,15 +80,18 @@ def _combined(earlier: Evidence, later: Evidence) -> Evidence:
 
 def _labels(profile: Profile, trial: Trial, columns: Columns, ends_s: FloatArray) -> Sequence[Evidence]:
     trial.check_span(ends_s[0] - profile.slice_s, ends_s[-1])
-    allowed_in: list[dict[str, list[float]]] = [{} for _ in ends_s]
+    masks: dict[str, FloatArray] = {}
     for constraints in _constraints(profile, trial):
         for slices, possible in _spans(constraints, trial, ends_s, profile.slice_s):
             for node, states in possible.items():
-                allowed = [float(state in states) for state in profile.network.nodes[node].states]
-                for index in slices:
-                    earlier = allowed_in[index].get(node, allowed)
-                    allowed_in[index][node] = list(map(min, earlier, allowed))
-    labelled: list[dict[str, Finding]] = [dict(allowed) for allowed in allowed_in]
+                allowed = [state in states for state in profile.network.nodes[node].states]
+                mask = masks.setdefault(node, np.full((len(ends_s), len(allowed)), np.nan))
+                mask[slices] = np.fmin(mask[slices], allowed)
+    labelled: list[dict[str, Finding]] = [{} for _ in range(len(ends_s))]
+    for node, mask in masks.items():
+        said = np.flatnonzero(~np.isnan(mask[:, 0]))
+        for index, row in zip(said.tolist(), mask[said].tolist(), strict=True):
+            labelled[index][node] = row
     for index, node, state in _column_labels(profile, trial, columns, ends_s):
         labelled[index][node] = state
     return labelled
@@ -113,24 +116,25 @@ def _implied(profile: Profile, trial: Trial) -> Constraints:
     # Among several alarms, the label does not say whose fault it was.
     faulty = {spec.node: spec.states for spec in specs if spec.node and len(specs) == 1}
     if trial.fault_start_s is None:
-        return Constraints(last=faulty)
+        return Constraints(before=healthy, last=faulty)
     return Constraints(before=healthy, during=faulty)
 
 
 def _spans(
     constraints: Constraints, trial: Trial, ends_s: FloatArray, slice_s: float
-) -> Iterator[tuple[Iterable[int], Possible]]:
-    """A slice in which the fault starts or ends is left free."""
-    every = range(len(ends_s))
-    yield every, constraints.throughout
-    yield every[:1], constraints.first
-    yield every[-1:], constraints.last
-    if (start_s := trial.fault_start_s) is not None:
-        yield every[: ends_s.searchsorted(start_s, "right")], constraints.before
-        inside = slice(
-            ends_s.searchsorted(start_s + slice_s), ends_s.searchsorted(trial.fault_end_s, "right")
-        )
-        yield every[inside], constraints.during
+) -> Iterator[tuple[slice, Possible]]:
+    """An unlabelled stretch is left free, and so is a slice in which the fault starts or ends."""
+    start_s, until_s = trial.fault_start_s, trial.healthy_until_s
+    healthy_s = start_s if until_s is None else until_s
+    healthy = slice(0, None if healthy_s is None else ends_s.searchsorted(healthy_s, "right"))
+    yield healthy if trial.is_normal else slice(None), constraints.throughout
+    yield slice(0, 1), constraints.first
+    yield slice(-1, None), constraints.last
+    if healthy_s is not None:
+        yield healthy, constraints.before
+    if start_s is not None:
+        first, stop = ends_s.searchsorted(start_s + slice_s), ends_s.searchsorted(trial.fault_end_s, "right")
+        yield slice(first, stop), constraints.during
 
 
 def _column_labels(

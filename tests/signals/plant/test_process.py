@@ -110,8 +110,8 @@ def test_an_added_channel_keeps_the_other_baselines_and_is_missed_if_it_never_co
     after = Watch("process", signals={"baseline": {"watch": added}}, channels={"choke_pressure": {"min": 0}})
     assert after.monitor.restore(watch.monitor.save())
     t = np.arange(500.0, 1000)
-    after.feed(Samples(t, ("flow", "choke_pressure"), np.c_[0 * t + 50, np.where(t < 950, 20, 22)]))
-    assert after.events[0].because == ("the flow is far below its baseline",)
+    after.feed(Samples(t, ("flow", "choke_pressure", "mode"), np.full((500, 3), [50.0, 20, 0])))
+    assert after.events[0].because[0] == "the flow is far below its baseline"
     reasons = after.monitor.alarms.status()["sensor_fault"].because
     assert 'there has never been a reading of "temperatur"' in reasons
 
@@ -120,6 +120,13 @@ def test_the_deviating_channel_falling_silent_does_not_clear_the_alarm(watch):
     watch.run(60, flow=lambda flow: 0.8 * flow)
     watch.run(1000, flow=math.nan)
     assert watch.active() == {"process_deviation", "sensor_fault"}
+
+
+def test_a_hung_sensor_is_a_fault_but_a_line_that_never_had_noise_is_not(watch):
+    assert watch.run(620, flow=60.0) == ["sensor_fault"]
+    assert watch.monitor.channels()["flow"].state == "faulty"
+    t = np.arange(1500.0)
+    assert Watch("process").feed(Samples(t, ("pressure",), 100 + t[:, None].clip(max=450) / 1000)) == []
 
 
 def test_one_channel_is_enough_even_if_it_has_no_noise():

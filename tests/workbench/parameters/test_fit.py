@@ -1,4 +1,5 @@
 import json
+import tomllib
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from click.testing import CliRunner
 from edge.cli.main import main
 from edge.profiles.loading import load_profile
 from edge.recordings.replay import replay
+from edge.workbench.parameters.editing import edited
 from hil.wearer import Act, Person, Wearer
 from tests.support.labelled import TANK, write_index, write_levels, write_tank
 from tests.support.recordings import write_recording
@@ -176,3 +178,24 @@ def test_fitting_process_does_not_teach_it_to_forget_a_fault(tmp_path):
     (tmp_path / "pump.csv").write_text("t,flow\n" + rows)
     (tmp_path / "index.csv").write_text("file,label,fault_start,fault_end\npump.csv,fault,450,500\n")
     assert fit(profile="process")["Relearned"][..., 1] < 1e-11
+
+
+def test_the_unlabelled_stretch_is_not_learned_as_healthy(tmp_path):
+    write_tank(tmp_path, VAGUE + "[labels]\nprior_slices = 1\n")
+    write_index(tmp_path, [("F" * 30 + "L" * 60, "ann,fault,leak,60,,29")])
+    assert fit()["Level"][0, 0] < 0.05
+
+
+def test_a_profile_of_the_first_release_is_written_in_todays_form_with_its_comments(tmp_path):
+    write_tank(tmp_path, VAGUE.replace("[signals.level]", "# The float.\n[signals.level]"))
+    write_index(tmp_path, MIXED)
+    fit("--observation=Level")
+    fitted = load_profile("fitted.toml")
+    assert (fitted.migrated, fitted.observations["Level"].edges) == (False, (5,))
+    assert "# The float.\n[signals.level]" in (tmp_path / "fitted.toml").read_text()
+
+
+def test_a_signal_that_a_migration_adds_stays_after_those_that_it_reads():
+    signals = {"first": {"kind": "a"}, "second": {"kind": "b"}}
+    text = edited('[signals.first]\nkind = "a"\n', {"signals": signals})
+    assert list(tomllib.loads(text)["signals"].items()) == list(signals.items())
