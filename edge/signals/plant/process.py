@@ -121,11 +121,11 @@ class Deviation(BaselineSettings[ProcessState], frozen=True, kw_only=True, tag="
             # A channel that falls silent while it deviates keeps the alarm up.
             if is_live or (faulty and abs(baseline.size) > 1):
                 sizes.append((abs(baseline.size), number, baseline))
+        self._report_unheard(state, window)
         if is_news:
             found |= self._summary(sorted(sizes, reverse=True), max(drifts))
         if drifts and not progress:
             window.status["baseline"] = "ready"
-            self._report_unheard(state, window)
         else:
             window.status["baseline"] = "waiting_for_relearn" if faulty else "learning"
             window.status["learned_share"] = min(progress, default=0) / self.learn_slices
