@@ -1,5 +1,7 @@
 """The `edgemon` command."""
 
+import os
+
 import click
 
 from edge.cli.group import LazyGroup
@@ -28,6 +30,9 @@ COMMANDS = {
     "model": "edge.cli.main:model",
 }
 
+WRITE_HEALTH_DATA = ("record", "replay", "evaluate", "export", "plot", "report")
+"""Their files are for their user alone. Not so configs and profiles, which the daemon must read."""
+
 MODEL_COMMANDS = {
     "show": "edge.cli.model.show:show",
     "draw": "edge.cli.model.draw:draw",
@@ -43,8 +48,12 @@ MODEL_COMMANDS = {
 
 @click.group(cls=LazyGroup, locations=COMMANDS)
 @click.version_option(package_name="edgemon")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Fall and valve-failure alarms from serial sensors."""
+    if context.invoked_subcommand in WRITE_HEALTH_DATA:
+        before = os.umask(0o077)
+        context.call_on_close(lambda: os.umask(before))
 
 
 @click.group(cls=LazyGroup, locations=MODEL_COMMANDS)

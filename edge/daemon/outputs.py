@@ -115,9 +115,12 @@ class DaemonOutputs:
             found[COMMAND_FAILURE] = [*(found[COMMAND_FAILURE] or ()), self.heartbeat.problem]
         causes = {"storage_failure": self.writer.problem(monotonic_s)}
         if self.publisher:
-            causes |= {"broker_refusal": self.publisher.refusal, "broker_unreachable": self.publisher.outage}
+            causes |= {
+                "broker_refusal": self.publisher.problems.refusal,
+                "broker_unreachable": self.publisher.problems.outage,
+            }
         found |= {alarm: [cause] for alarm, cause in causes.items() if cause}
-        if self.publisher and not self.publisher.has_tried:
+        if self.publisher and not self.publisher.problems.has_tried:
             found |= {"broker_refusal": None, "broker_unreachable": None}
         return found
 

@@ -78,7 +78,7 @@ class StatePublisher:
         if (now_words := status_words(newest)) != published.words:
             published.words = now_words
             self._publisher.retain(self._topics.state(monitor), msgspec.json.encode(now_words), urgent=False)
-        if self._publisher.connected:
+        if self._publisher.problems.connected:
             forecasts = self._recorder.forecasts(monitor)
             payload = {
                 "t": newest.t,

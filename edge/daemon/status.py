@@ -70,9 +70,12 @@ class StatusCollector:
         runs.update(outputs.heartbeat.counters if outputs.heartbeat else {})
         broker = None
         if mqtt and publisher:
-            problem = publisher.refusal or publisher.outage
+            problem = publisher.problems.refusal or publisher.problems.outage
             broker = BrokerReport(
-                address=mqtt.address, tls=mqtt.uses_tls, connected=publisher.connected, problem=problem
+                address=mqtt.address,
+                tls=mqtt.uses_tls,
+                connected=publisher.problems.connected,
+                problem=problem,
             )
         return Health(
             site=self._config.site,

@@ -8,7 +8,7 @@ import select
 import socket
 import ssl
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
@@ -17,13 +17,17 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
+from edge.mqtt.limits import Limits
 from edge.mqtt.settings import Credentials, MqttSettings
 
 CONNECT_TIMEOUT_S = 10.0
 MAX_IN_FLIGHT = 20
 MAX_INCOMING_BYTES = 2 * 2**20
+_UNUSED_TOPIC = "edgemon/receipt"
+_NO_RETAIN, _NO_QOS = 0x9A, 0x9B
 _ADVICE = {
     0x84: '. Try protocol = "3.1.1"',
+    0x85: ". Check client_id",
     0x86: ". Check username and password",
     0x87: ". Check username and password",
 }
@@ -31,6 +35,22 @@ _ADVICE = {
 
 class RefusedError(ConnectionError):
     """The broker was reached, and trying again will not help until somebody changes something."""
+
+
+@dataclass(frozen=True, slots=True)
+class Will:
+    topic: str
+    payload: str
+    qos: int = 1
+    retain: bool = True
+
+
+class WillRefusedError(RefusedError):
+    """The broker cannot take the will's QoS or its retain flag. `weaker` is without that."""
+
+    def __init__(self, message: str, weaker: Will) -> None:
+        super().__init__(message)
+        self.weaker = weaker
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +72,9 @@ class Connection:
     """Making one blocks until the broker accepts it. Every failure is an OSError that gives the cause."""
 
     def __init__(
-        self, settings: MqttSettings, credentials: Credentials, client_id: str, will: tuple[str, str] | None
+        self, settings: MqttSettings, credentials: Credentials, client_id: str, will: Will | None
     ) -> None:
+        self.limits = Limits()
         self.window = MAX_IN_FLIGHT
         self.receipts: list[Receipt] = []
         self.incoming: list[Incoming] = []
@@ -72,21 +93,22 @@ class Connection:
         if credentials.tls:
             client.tls_set_context(credentials.tls)
         if will:
-            client.will_set(*will, qos=1, retain=True)
+            client.will_set(will.topic, will.payload, will.qos, will.retain)
         client.on_connect = lambda _c, _u, _flags, reason, offer: self._on_connack(reason, offer)
         client.on_disconnect = lambda _c, _u, flags, reason, _p: self._on_disconnect(flags, reason)
         client.on_publish = lambda _c, _u, mid, reason, _p: self._receipt(mid, reason)
         client.on_subscribe = lambda _c, _u, mid, reasons, _p: self._receipt(mid, max(reasons))
+        client.on_unsubscribe = lambda _c, _u, mid, _reasons, _p: self.receipts.append(Receipt(mid, None))
         client.on_message = lambda _c, _u, m: self.incoming.append(
             Incoming(m.topic, bytes(m.payload), m.retain)
         )
         try:
-            self._connect(settings)
+            self._connect(settings, will)
         except BaseException:
             self.close()
             raise
 
-    def _connect(self, settings: MqttSettings) -> None:
+    def _connect(self, settings: MqttSettings, will: Will | None) -> None:
         limits = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
         limits.MaximumPacketSize = MAX_INCOMING_BYTES
         try:
@@ -114,22 +136,34 @@ class Connection:
         except ConnectionError:
             if self._connack is None:
                 wanted = "a client certificate (cert_file)" if settings.uses_tls else "TLS (tls = true)"
+                other = '"3.1.1"' if self._version_5 else '"5", under which it can state its limits'
                 raise RefusedError(
-                    f'it hung up without an answer. It may want {wanted}, or protocol = "3.1.1"'
+                    f"it hung up without an answer. It may want {wanted}, or protocol = {other}"
                 ) from None
         if self._connack is None:
             raise TimeoutError(f"no answer within {CONNECT_TIMEOUT_S:g} s")
         if self._connack.is_failure:
-            raise RefusedError(
-                f"it refused the connection: {self._connack}{_ADVICE.get(self._connack.value, '')}"
-            )
+            code = self._connack.value
+            refusal = f"it refused the connection: {self._connack}{_ADVICE.get(code, '')}"
+            if will and code == _NO_RETAIN and will.retain:
+                raise WillRefusedError(refusal, replace(will, retain=False))
+            if will and code == _NO_QOS and will.qos:
+                raise WillRefusedError(refusal, replace(will, qos=0))
+            raise RefusedError(refusal)
 
     @property
     def congested(self) -> bool:
         return self._client.want_write()
 
     def publish(self, topic: str, payload: bytes, qos: int, retain: bool = False) -> int:
-        return self._client.publish(topic, payload, qos, retain).mid
+        """With QoS 1, returns the id of its receipt."""
+        mid = self._client.publish(
+            topic, payload, min(qos, self.limits.qos), retain and self.limits.retain
+        ).mid
+        if qos > self.limits.qos:
+            # The broker reads in order, so its answer to a harmless request shows that the message arrived.
+            return self._client.unsubscribe(_UNUSED_TOPIC)[1] or 0
+        return mid
 
     def subscribe(self, *topics: str, qos: int = 1) -> int:
         if self._version_5:
@@ -174,6 +208,11 @@ class Connection:
     def _on_connack(self, reason: ReasonCode, offer: Properties | None) -> None:
         self._connack = reason
         self.window = min(MAX_IN_FLIGHT, getattr(offer, "ReceiveMaximum", MAX_IN_FLIGHT))
+        self.limits = Limits(
+            getattr(offer, "MaximumPacketSize", Limits.packet_bytes),
+            bool(getattr(offer, "RetainAvailable", True)),
+            min(1, getattr(offer, "MaximumQoS", 1)),
+        )
 
     def _on_disconnect(self, flags: paho.DisconnectFlags, reason: ReasonCode) -> None:
         if flags.is_disconnect_packet_from_server:

@@ -24,6 +24,7 @@ class MqttSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     username: str | None = None
     password_file: str | None = None
     password_credential: str | None = None
+    client_id: Annotated[str, msgspec.Meta(min_length=1, max_length=128)] | None = None
     keepalive_s: Annotated[int, msgspec.Meta(ge=2, le=3600)] = 20
     belief_interval_s: Annotated[float, msgspec.Meta(ge=0, le=86_400)] = 1.0
     home_assistant: bool = False
@@ -34,6 +35,8 @@ class MqttSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("host is a bare name or address. The port and the user have keys of their own.")
         if self.tls is False and (self.ca_file or self.cert_file):
             raise ValueError("tls = false leaves the certificates unused. Remove one or the other.")
+        if self.client_id and not self.client_id.isprintable():
+            raise ValueError("client_id must be printable text.")
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file.")
         if self.password_file and self.password_credential:

@@ -1,10 +1,13 @@
 """Events reach the broker at least once and in order, whatever stops on the way."""
 
+import json
+import re
 import signal
 import time
 
 import pytest
 
+from edge.mqtt.limits import Limits
 from tests.support.broker import Broker, wait_until
 from tests.support.daemon import Daemon, tank_config
 from tests.support.tank import HIGH, LOW
@@ -173,3 +176,41 @@ def test_an_active_alarm_is_neither_lost_nor_raised_twice_by_a_restart(tmp_path,
     assert daemon.query(LEAK_EVENTS) == [(raised["id"],), (cleared["id"],)]
     [(gap,)] = daemon.query("SELECT message FROM journal WHERE kind = 'gap' AND monitor = 'tank'")
     assert 0 < float(gap.split()[-2]) < 60
+
+
+@pytest.mark.parametrize(
+    ("limits", "mqtt", "said"),
+    [
+        (["max_packet_size 700"], "", "over its 700 bytes, so shortened"),
+        (["max_packet_size 700"], 'protocol = "3.1.1"', "so shortened"),
+        (["retain_available false", "max_qos 0"], "", "retains nothing.*only QoS 0"),
+    ],
+)
+def test_events_get_past_a_broker_with_limits_and_the_daemon_says_what_does_not(
+    tmp_path, gauge, limits, mqtt, said
+):
+    with Broker(tmp_path, ["allow_anonymous true", *limits]) as broker:
+        heard = broker.subscribe()
+        with Daemon(tmp_path, tank_config(tmp_path, broker, mqtt)) as daemon:
+            wait_until(lambda: re.search(said, daemon.status().broker.problem or ""))
+            cycle(daemon, gauge, 1)
+            assert heard.wait_for("tank/event", event="cleared")["because"] == ["the level is low"]
+            heard.wait_for("system/event", alarm="broker_refusal")
+            assert heard.wait_for("works/health")["site"] == "works"
+            wait_until(lambda: not daemon.status().outbox)
+
+
+def test_an_event_too_large_for_the_broker_loses_its_last_reasons_and_nothing_else():
+    event = {"id": "1", "alarm": "fall", "because": ["a hard impact", "x" * 700]}
+    fitted = Limits(packet_bytes=700).fitted("edgemon/a/b/event", json.dumps(event).encode())
+    assert json.loads(fitted) == event | {"because": ["a hard impact"]}
+
+
+def test_two_devices_with_one_client_id_are_told_so(tmp_path, broker):
+    (other := tmp_path / "other").mkdir()
+    with (
+        Daemon(tmp_path, tank_config(tmp_path, broker)) as daemon,
+        Daemon(other, tank_config(other, broker, 'client_id = "edgemon-works"').replace('"works"', '"mill"')),
+    ):
+        [cause] = wait_until(lambda: daemon.status().monitors["system"].alarms["broker_refusal"].because)
+    assert 'Another device may have the client id "edgemon-works": give each its own site' in cause

@@ -16,6 +16,7 @@ from edge.core.errors import InputError
 from edge.core.text import printable
 from edge.recordings.writer import create_text
 from edge.workbench.history import black_box, tables
+from edge.workbench.history.marked import export_marked
 from edge.workbench.history.periods import Logged, Period
 
 _FORMATS = ("csv", "jsonl")
@@ -34,21 +35,35 @@ _FORMATS = ("csv", "jsonl")
     help='Write the samples and state of this alarm, or of the "last", and print how to replay them.',
 )
 @click.option(
-    "-o", "--output", type=click.Path(path_type=Path), help="A new file, or a new folder for a black box."
+    "--marked",
+    is_flag=True,
+    help="Write the black boxes that are marked real or false, with an index for evaluate and fit.",
+)
+@click.option(
+    "-o", "--output", type=click.Path(path_type=Path), help="A new file, or a new folder for black boxes."
 )
 def export(
-    period: Period, table: str | None, file_format: str | None, occurrence: str | None, output: Path | None
+    period: Period,
+    table: str | None,
+    file_format: str | None,
+    occurrence: str | None,
+    marked: bool,
+    output: Path | None,
 ) -> None:
     """Write out events, beliefs or an alarm's black box.
 
     SOURCE is a config or its database. With a RECORDING, it is the profile to replay that with.
     """
-    if occurrence is None:
+    if occurrence is None and not marked:
         _export_table(period, table or "events", file_format or _format_of(output), output)
-    elif table or file_format or not isinstance(period, Logged):
-        raise click.UsageError("--black-box reads a database, and takes no --table or --format.")
-    else:
+    elif table or file_format or (marked and occurrence) or not isinstance(period, Logged):
+        raise click.UsageError("--black-box or --marked reads a database, and takes no --table or --format.")
+    elif occurrence is not None:
         _export_box(period, occurrence, output)
+    else:
+        count, notes = export_marked(period, folder := output or Path("marked"))
+        print_notes(notes)
+        click.echo(printable(f"Wrote {folder / 'index.csv'}. Black boxes: {count}."), err=True)
 
 
 def _format_of(output: Path | None) -> str:

@@ -21,6 +21,7 @@ from edge.workbench.history.periods import Logged
 from edge.workbench.history.tables import write_json_lines
 
 LAST = "last"
+ONSETS = ("raised", "suppressed")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Unpacked:
 def find_box(period: Logged, occurrence: str) -> BlackBox:
     """`occurrence` may be the start of one, or "last" for the newest in the period."""
     kept = set(period.reader.black_box_occurrences())
-    raised = [e.occurrence for e in period.events() if e.event == "raised" and e.occurrence in kept]
+    onsets = (e.occurrence for e in period.events() if e.event in ONSETS and e.occurrence in kept)
+    raised = list(dict.fromkeys(onsets))
     found = raised[-1:] if occurrence == LAST else [o for o in raised if o.startswith(occurrence)]
     if len(found) > 1:
         raise InputError(f'--black-box "{occurrence}": {len(found)} occurrences start so. Give more of it.')
@@ -93,7 +95,8 @@ def _write_and_replay(box: BlackBox, period: Logged, folder: Path) -> Unpacked:
         event
         for output in replay(profile, samples_path, columns, box.state)
         for event in output.events
-        if (event.alarm, event.event) == (box.alarm, "raised")
+        if event.alarm == box.alarm
+        and event.event in ONSETS
         and math.isclose(event.t, box.t, abs_tol=1e-5, rel_tol=0)
     )
     return Unpacked(command, next(raises, None))
