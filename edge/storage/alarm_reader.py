@@ -26,11 +26,12 @@ class AlarmReader(Reader):
     def occurrence_events(self, occurrences: Sequence[str]) -> list[tuple[Event, int]]:
         """Their events, each with a count. The last reminder stands for all of them."""
         sql = (
-            f"SELECT max(seq) AS last, count(*), {rows.EVENT_COLUMNS} FROM events "
+            "SELECT max(seq) AS last, count(*), * FROM events "
             "WHERE occurrence IN (SELECT value FROM json_each(?)) "
             "GROUP BY occurrence, iif(event = 'reminder', NULL, seq) ORDER BY last"
         )
-        return [(rows.event_from(row[2:]), row[1]) for row in self._query(sql, json.dumps(occurrences))]
+        found = self._query(sql, json.dumps(occurrences))
+        return list(self._decoded(lambda row: (rows.event_from(row[2:]), row[1]), found))
 
     def open_alarms(self) -> list[tuple[str, str, AlarmStatus]]:
         """Those that were active or unacknowledged when last saved, after their monitor and name."""
