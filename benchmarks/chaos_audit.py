@@ -1,4 +1,4 @@
-"""What a chaos run must show, judged from the database, a subscriber and the tanks' own count of leaks."""
+"""What a chaos run must show, judged from the database, a subscriber, the channels and the truth."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -18,11 +18,27 @@ class Arrival(NamedTuple):
 
 
 @dataclass
+class Fall:
+    wearer: str
+    impact_unix_s: float
+    gets_up_unix_s: float
+    killed: bool = False
+    """Whether the daemon was killed within seconds of the impact."""
+
+
+@dataclass
 class Record:
+    falls: list[Fall] = field(default_factory=list)
+    told: dict[str, set[str]] = field(default_factory=dict)
+    """By channel, the occurrences that it was alerted to."""
+    unnoticed: list[str] = field(default_factory=list)
+    """A tank's name for each leak that raised nothing."""
+    unreported: list[str] = field(default_factory=list)
+    """Events that damage took from the database while the daemon said nothing."""
     leaks: Counter[str] = field(default_factory=Counter)
     """How often each tank ran low."""
-    seen_ids: set[str] = field(default_factory=set)
-    """Of the events that were in the database at any time."""
+    seen: dict[str, Event] = field(default_factory=dict)
+    """By id, the events that were in the database at any time."""
     committed: list[Event] = field(default_factory=list)
     """The database at the end, in its order."""
     arrivals: list[Arrival] = field(default_factory=list)
@@ -43,22 +59,48 @@ class Record:
         return [arrival for key, arrival in self.first_arrivals().items() if key not in ids]
 
 
-def audit(record: Record) -> dict[str, list[str]]:
-    """The breaches of each promise."""
+def audit_alarms(record: Record) -> dict[str, list[str]]:
+    """The breaches of the promises that hold even while the database is being damaged."""
+    urgent = {e.occurrence for e in record.seen.values() if e.event == "raised" and e.priority == "urgent"}
+    published = {e.occurrence for e, _ in record.arrivals if e.event in ("raised", "reminder")}
+    return {
+        "leaks that raised nothing": record.unnoticed,
+        "urgent alarms that never reached the broker": sorted(urgent - published),
+        "urgent alarms that never reached a channel": [
+            f"{channel} {key}" for channel, told in record.told.items() for key in sorted(urgent - told)
+        ],
+        "active alarms lost at a restart": record.forgotten,
+        "events lost to damage in silence": record.unreported,
+    }
+
+
+def alarm_for(fall: Fall, record: Record) -> str | None:
+    """The first urgent alarm that was raised while the wearer was down, and that every channel got."""
+    for event, _ in record.arrivals:
+        if (event.monitor, event.event, event.priority) == (fall.wearer, "raised", "urgent"):
+            is_then = fall.impact_unix_s - 1 <= _unix_s(event) <= fall.gets_up_unix_s
+            if is_then and all(event.occurrence in told for told in record.told.values()):
+                return event.alarm
+    return None
+
+
+def _unix_s(event: Event) -> float:
+    return datetime.fromisoformat(event.time or "").timestamp()
+
+
+def audit_events(record: Record) -> dict[str, list[str]]:
+    """The breaches of the promises that need a sound database."""
     first = record.first_arrivals()
     stored = {event.id: event for event in record.committed}
     meant = {key: arrival.event for key, arrival in first.items()} | stored
     return {
         "committed, but not delivered": [key for key in stored if key not in first],
-        "committed, but gone from the database": sorted(record.seen_ids - stored.keys()),
+        "committed, but gone from the database": sorted(record.seen.keys() - stored.keys()),
         "published without waiting for the commit": [
-            event.id
-            for event, unix_s in record.uncommitted()
-            if unix_s - datetime.fromisoformat(event.time or "").timestamp() < COMMIT_PATIENCE_S
+            event.id for event, unix_s in record.uncommitted() if unix_s - _unix_s(event) < COMMIT_PATIENCE_S
         ],
         "out of order": list(_out_of_order(record.committed, list(first))),
         "ids that stand for two events": sorted({e.id for e, _ in record.arrivals if e != meant[e.id]}),
-        "active alarms lost at a restart": record.forgotten,
         "alarms raised or cleared twice": list(_out_of_turn(record.committed)),
         "tanks whose alarms do not match their leaks": list(_miscounted(record)),
     }
@@ -76,7 +118,7 @@ def _out_of_order(committed: Sequence[Event], arrived_ids: Sequence[str]) -> Ite
 
 def _out_of_turn(committed: Sequence[Event]) -> Iterator[str]:
     active: dict[tuple[str, str], str] = {}
-    for event in committed:
+    for event in (event for event in committed if event.alarm == "leak"):  # A second fall needs no clear.
         key = (event.monitor, event.alarm)
         if event.event == "raised":
             if key in active:

@@ -1,11 +1,16 @@
 """The short form of the chaos run. Its record, once tampered with, must fail the audit."""
 
 import copy
+from datetime import datetime
 
 from msgspec.structs import replace
 
-from benchmarks.chaos import run_chaos
-from benchmarks.chaos_audit import Arrival, audit
+from benchmarks.chaos_audit import Arrival, Fall, alarm_for, audit_alarms, audit_events
+from benchmarks.chaos_run import run_chaos
+
+
+def audit(record):
+    return audit_alarms(record) | audit_events(record)
 
 
 def withhold(record, raised):
@@ -37,7 +42,12 @@ def miss_a_leak(record, raised):
     record.leaks[raised.monitor] += 1
 
 
+def skip_a_step(record, raised):
+    record.told["second"].remove(raised.occurrence)
+
+
 TAMPERINGS = {
+    skip_a_step: "urgent alarms that never reached a channel",
     withhold: "committed, but not delivered",
     delay: "out of order",
     reuse_id: "ids that stand for two events",
@@ -48,12 +58,15 @@ TAMPERINGS = {
 }
 
 
-def test_no_alarm_is_lost_or_doubled_under_kills_restarts_and_link_faults(tmp_path):
-    record = run_chaos(tmp_path, alarms=30, seed=1)
+def test_no_alarm_is_lost_or_doubled_under_kills_and_faults_of_links_and_channels(tmp_path):
+    record = run_chaos(tmp_path, faults=60, seed=1)
     assert {promise: found for promise, found in audit(record).items() if found} == {}
-    assert record.leaks.total() >= 30 and len(record.faults) == 7
+    assert record.leaks.total() >= 16 and len(record.faults) == 9
 
     raised = next(event for event in record.committed if event.alarm == "leak")
+    raised_s = datetime.fromisoformat(raised.time).timestamp()
+    assert alarm_for(Fall(raised.monitor, raised_s - 2, raised_s + 2), record) == "leak"
+    assert alarm_for(Fall(raised.monitor, raised_s - 90, raised_s - 60), record) is None
     for tamper, promise in TAMPERINGS.items():
         tampered = copy.deepcopy(record)
         tamper(tampered, raised)

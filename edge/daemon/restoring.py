@@ -2,6 +2,7 @@
 
 import logging
 
+from edge.alarms.state import BoardState
 from edge.core.errors import InputError
 from edge.daemon import clocks
 from edge.daemon.site import Member, Site
@@ -25,10 +26,13 @@ def restore(site: Site, saved: Saved, writer: Writer) -> None:
             writer.report_loss(f'holds a damaged state of monitor "{name}"')
             unrestored.add(name)
             saved.damaged = True
-    lost = {event.occurrence for event in saved.lost}
+    if saved.rolled_back:  # An old occurrence that looks active and acknowledged would hide the next.
+        unrestored = set(site.members)
+        for each in site.members.values():
+            each.alarms.restore(BoardState())
     for (name, alarm), (raised, cleared, acknowledged) in saved.open_alarms.alarms.items():
         member = site.members.get(name)
-        if member and alarm in member.alarms.specs and (name in unrestored or raised.occurrence in lost):
+        if member and alarm in member.alarms.specs and name in unrestored:
             member.alarms.recover(raised, active=not cleared, acknowledged=bool(acknowledged))
             if name in site.monitors:
                 site.monitors[name].assume_alarms()

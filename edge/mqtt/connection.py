@@ -165,10 +165,10 @@ class Connection:
             return self._client.unsubscribe(_UNUSED_TOPIC)[1] or 0
         return mid
 
-    def subscribe(self, *topics: str, qos: int = 1) -> int:
+    def subscribe(self, *topics: str, qos: int = 1, retain_as_published: bool = True) -> int:
         if self._version_5:
-            # Keep the retain flag also on messages that are published while we listen.
-            options = SubscribeOptions(qos=qos, retainAsPublished=True)
+            # By default, keep the retain flag also on messages that are published while we listen.
+            options = SubscribeOptions(qos=qos, retainAsPublished=retain_as_published)
             _, mid = self._client.subscribe([(topic, options) for topic in topics])
         else:
             _, mid = self._client.subscribe([(topic, qos) for topic in topics])

@@ -117,7 +117,7 @@ class Database:
             raise
 
     def _prepare(self) -> None:
-        version = schema_version(self.connection, self._path)
+        self.found_version = version = schema_version(self.connection, self._path)
         for file in (Path(f"{self._path}{suffix}") for suffix in ("", "-wal", "-shm")):
             with suppress(OSError):  # A copy restored from a backup may be open to all.
                 file.chmod(file.stat().st_mode & FILE_MODE)
@@ -162,6 +162,10 @@ class Database:
         ).fetchall()
         [(total,)] = self.connection.execute(f"SELECT count(*) {waiting}", (monitor,)).fetchall()
         return list(map(rows.event_from, oldest)), total
+
+    def empty_log(self) -> None:
+        """One bad byte in the log costs every later commit. In the file itself it costs one row."""
+        self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def close(self) -> None:
         self.connection.close()

@@ -5,7 +5,7 @@ saved state, to the write-ahead log or to the whole database.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -22,10 +22,15 @@ class OpenAlarm(NamedTuple):
     acknowledged: Event | None = None
 
 
+class Spare(NamedTuple):
+    events: Sequence[Event] = ()
+    newest_id: str | None = None
+    """Of the last event committed. A damaged log drops its later commits in silence, and this shows it."""
+
+
 class OpenAlarms:
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self.alarms: dict[tuple[str, str], OpenAlarm] = {}
-        self.changed = True
         for event in events:
             self.add(event)
 
@@ -35,7 +40,7 @@ class OpenAlarms:
 
     def add(self, event: Event) -> None:
         key = (event.monitor, event.alarm)
-        old = alarm = self.alarms.get(key)
+        alarm = self.alarms.get(key)
         if event.test:
             return
         if event.event in ("raised", "suppressed") or (event.event == "reminder" and alarm is None):
@@ -46,21 +51,20 @@ class OpenAlarms:
             alarm = alarm._replace(cleared=event)
         elif event.event in ("acknowledged", "reminder"):
             alarm = alarm._replace(acknowledged=event if event.event == "acknowledged" else None)
-        self.changed |= alarm != old
         self.alarms[key] = alarm
         if alarm.cleared and alarm.acknowledged:
             del self.alarms[key]
 
-    def write_copy(self, database: Path) -> None:
-        """Without fsync: it is the spare, and one that is cut short fails its checksum."""
-        draft = Path(f"{database}.alarms-new")
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file:
-            file.write(state.dump(self.events))
-        draft.replace(f"{database}.alarms")
-        self.changed = False
+
+def write_spare(database: Path, spare: Spare) -> None:
+    """Without fsync: one that is cut short fails its checksum, and the database is then whole."""
+    draft = Path(f"{database}.alarms-new")
+    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file:
+        file.write(state.dump(spare))
+    draft.replace(f"{database}.alarms")
 
 
-def read_copy(database: Path) -> list[Event]:
+def read_spare(database: Path) -> Spare:
     with suppress(OSError, InputError):
-        return state.load(Path(f"{database}.alarms").read_bytes(), list[Event])
-    return []
+        return state.load(Path(f"{database}.alarms").read_bytes(), Spare)
+    return Spare()

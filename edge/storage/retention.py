@@ -6,6 +6,8 @@ from edge.storage.settings import StorageSettings
 
 _MARKED = "SELECT occurrence FROM events WHERE verdict IS NOT NULL"
 _UNSENT = "SELECT event_id FROM deliveries WHERE message IS NOT NULL"
+_NEWEST = "SELECT max(seq) FROM events"
+"""If it were missing, the next start would take that for a loss."""
 # What may be pruned, the least precious first, and how many rows go in one step.
 PRUNABLE = (
     ("belief_log", "TRUE", 1000),
@@ -13,7 +15,7 @@ PRUNABLE = (
     ("deliveries", "message IS NULL", 200),
     ("journal", "TRUE", 200),
     ("black_boxes", "TRUE", 1),
-    ("events", f"delivery != 'pending' AND id NOT IN ({_UNSENT})", 200),
+    ("events", f"delivery != 'pending' AND id NOT IN ({_UNSENT}) AND seq < ({_NEWEST})", 200),
 )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from edge.core.messages import Event
 from edge.storage import rows
-from edge.storage.open_alarms import OpenAlarms
+from edge.storage.open_alarms import OpenAlarms, Spare
 from edge.storage.records import Checkpoint, Delivery, SavedEscalation
 from edge.storage.rescue import ESSENTIAL_TABLES, readable_rows
 
@@ -18,21 +18,27 @@ class Saved:
     """The pending ones."""
     escalations: list[SavedEscalation] = field(default_factory=list)
     open_alarms: OpenAlarms = field(default_factory=OpenAlarms)
+    newest_id: str | None = None
     lost: list[Event] = field(default_factory=list)
-    """Of open alarms that the database no longer has."""
+    """Of open alarms, those that the database no longer has."""
+    rolled_back: bool = False
+    """The latest commits are gone, so the alarms in the checkpoints are out of date."""
     damaged: bool = False
 
-    def settle_alarms(self, stored: Sequence[Event], copy: Sequence[Event]) -> None:
-        """`stored` are the database's events of the occurrences that may be open, and `copy` the spare's."""
-        known = {event.occurrence for event in stored} | _occurrences(self.checkpoints.values())
-        self.lost = [event for event in copy if event.occurrence not in known]
+    def settle_alarms(self, stored: Sequence[Event], spare: Spare) -> None:
+        """`stored` has the events of the occurrences that may be open, the spare's newest, and the last."""
         ids = {event.id for event in stored}
-        incomplete = {event.occurrence for event in copy if event.id not in ids}
-        self.open_alarms = OpenAlarms([*stored, *(event for event in copy if event.occurrence in incomplete)])
-        self.damaged |= bool(self.lost)
+        self.newest_id = stored[-1].id if stored else None
+        self.rolled_back = self.damaged = spare.newest_id is not None and spare.newest_id not in ids
+        if self.rolled_back:
+            self.open_alarms = OpenAlarms(spare.events)
+            self.lost = [event for event in spare.events if event.id not in ids]
+        else:
+            incomplete = {event.occurrence for event in spare.events if event.id not in ids}
+            self.open_alarms = OpenAlarms([*stored, *(e for e in spare.events if e.occurrence in incomplete)])
 
 
-def read_saved(db: sqlite3.Connection, copy: Sequence[Event]) -> Saved:
+def read_saved(db: sqlite3.Connection, spare: Spare) -> Saved:
     """Raises if any of it is damaged. SQLite by itself would pass over a row that an index has lost."""
     for table in ESSENTIAL_TABLES:
         if (verdict := db.execute(f"PRAGMA integrity_check({table})").fetchall()) != [("ok",)]:
@@ -44,14 +50,17 @@ def read_saved(db: sqlite3.Connection, copy: Sequence[Event]) -> Saved:
         list(map(rows.delivery_from, deliveries)),
         list(map(rows.escalation_from, db.execute("SELECT * FROM escalations").fetchall())),
     )
-    occurrences = _occurrences(saved.checkpoints.values()) | {event.occurrence for event in copy}
-    sql = "SELECT * FROM events WHERE occurrence IN (SELECT value FROM json_each(?)) ORDER BY seq"
-    stored = db.execute(sql, (rows.as_json(list(occurrences)),)).fetchall()
-    saved.settle_alarms(list(map(rows.event_from, stored)), copy)
+    occurrences = _occurrences(saved.checkpoints.values()) | {event.occurrence for event in spare.events}
+    sql = (
+        "SELECT * FROM events WHERE occurrence IN (SELECT value FROM json_each(?)) OR id = ? "
+        "OR seq = (SELECT max(seq) FROM events) ORDER BY seq"
+    )
+    stored = db.execute(sql, (rows.as_json(list(occurrences)), spare.newest_id)).fetchall()
+    saved.settle_alarms(list(map(rows.event_from, stored)), spare)
     return saved
 
 
-def salvage(db: sqlite3.Connection | None, copy: Sequence[Event]) -> tuple[Saved, list[Event]]:
+def salvage(db: sqlite3.Connection | None, spare: Spare) -> tuple[Saved, list[Event]]:
     """All that can still be read, and the events that wait for the broker."""
     saved, events, waiting = Saved(), [], []
     if db is not None:
@@ -64,7 +73,7 @@ def salvage(db: sqlite3.Connection | None, copy: Sequence[Event]) -> tuple[Saved
             events.append(event := rows.event_from(row))
             if row[rows.DELIVERY_COLUMN] == "pending":
                 waiting.append(event)
-    saved.settle_alarms(events, copy)
+    saved.settle_alarms(events, spare)
     return saved, waiting
 
 

@@ -9,14 +9,14 @@ import sqlite3
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
 
 from edge.core.errors import InputError
 from edge.core.messages import Event
 from edge.storage.database import Database, finish_replacing, is_corruption, lock, replace_file
-from edge.storage.open_alarms import OpenAlarms, read_copy
+from edge.storage.open_alarms import OpenAlarms, Spare, read_spare, write_spare
 from edge.storage.outbox import WINDOW, Outbox
 from edge.storage.queue import MAX_RECORDS, MAX_URGENT_RECORDS, Batch, RecordQueue
 from edge.storage.records import BeliefRow, BlackBox, Checkpoint, Note, Published, Record
@@ -49,6 +49,8 @@ class Writer:
         self._changed = threading.Condition()
         self._urgent, self._routine = RecordQueue(MAX_URGENT_RECORDS), RecordQueue(MAX_RECORDS)
         self._open_alarms = OpenAlarms()
+        self._newest_id: str | None = None
+        self._is_spare_stale, self._log_has_events = True, False
         self._is_corrupt, self._rescue_due_s = False, 0.0
         self._routine_due_s = time.monotonic() + FIRST_ROUTINE_S
         self._woken = self._stopping = False
@@ -56,20 +58,22 @@ class Writer:
 
     def start(self) -> Saved:
         """A database that is not ours to use is refused. A broken disk or a damaged file is not."""
-        copy: list[Event] = []
+        spare = Spare()
         try:
             finish_replacing(self._path)
-            copy = read_copy(self._path) if self._path.exists() else []
+            spare = read_spare(self._path) if self._path.exists() else spare
             database = self._open()
-            saved = read_saved(database.connection, copy)
+            if database.found_version == 1:  # The spare is from before a rollback to release 0.1.0.
+                spare = Spare()
+            saved = read_saved(database.connection, spare)
             self._load_outbox(database)
         except InputError:
             raise
         except Exception as error:
             self._fail(error)
-            saved = self._salvage(copy)
-        self._open_alarms = OpenAlarms(saved.open_alarms.events)
-        if saved.lost and not self._is_corrupt:
+            saved = self._salvage(spare)
+        self._open_alarms, self._newest_id = OpenAlarms(saved.open_alarms.events), saved.newest_id
+        if saved.rolled_back and not self._is_corrupt:
             self.report_loss("has lost its latest commits")
         self.commit(saved.lost)
         self._thread.start()
@@ -164,17 +168,25 @@ class Writer:
                 self._counts["commits"] += 1
                 if queue is self._urgent:
                     self._reload_outbox(database, batch)
-                    for record in batch.values():
-                        if isinstance(record, Event):
-                            self._open_alarms.add(record)
+                    self._note_events(batch)
                 with self._changed:
                     queue.settle(batch)
-        if self._open_alarms.changed:
-            self._open_alarms.write_copy(self._path)
+        if self._is_spare_stale:
+            write_spare(self._path, Spare(self._open_alarms.events, self._newest_id))
+            self._is_spare_stale = False
+        if routine and self._log_has_events:
+            database.empty_log()
+            self._log_has_events = False
         if self._error and (urgent or routine):
             log.info("storage: %s works again", self._path)
             self._error = None
         return everything
+
+    def _note_events(self, committed: Batch) -> None:
+        for record in committed.values():
+            if isinstance(record, Event):
+                self._open_alarms.add(record)
+                self._newest_id, self._is_spare_stale, self._log_has_events = record.id, True, True
 
     def _reload_outbox(self, database: Database, committed: Batch) -> None:
         if not self._has_broker:
@@ -199,12 +211,12 @@ class Writer:
                 self.outbox.load(monitor, *database.waiting_events(monitor, WINDOW))
             self.on_offer()
 
-    def _salvage(self, copy: Sequence[Event]) -> Saved:
+    def _salvage(self, spare: Spare) -> Saved:
         try:
             with closing(open_damaged(self._path)) as damaged:
-                saved, waiting = salvage(damaged, copy)
+                saved, waiting = salvage(damaged, spare)
         except (sqlite3.Error, OSError):
-            saved, waiting = salvage(None, copy)
+            saved, waiting = salvage(None, spare)
         saved.damaged |= self._is_corrupt
         by_monitor: defaultdict[str, list[Event]] = defaultdict(list)
         for event in waiting if self._has_broker else ():
@@ -235,7 +247,7 @@ class Writer:
             self._urgent.put_first([*self._open_alarms.events, *self.outbox.committed_events()])
         aside = replace_file(self._path, source, self._settings)
         self._close()
-        self._is_corrupt = False
+        self._is_corrupt, self._newest_id, self._is_spare_stale = False, None, True
         self._counts["files_replaced"] += 1
         kept = f"; it is kept as {aside.name}" if aside else ""
         self.report_loss(f"{why}, so what could be read of it was moved to a new database{kept}")

@@ -1,6 +1,7 @@
 """The demo's screen: a running log, and on a terminal also live belief bars beneath it."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Self
 
@@ -11,6 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from edge.core.messages import Event
+from edge.core.text import one_line
+from hil.commands.demo_carers import Carers
 from hil.rig.playback import Playback
 from hil.rig.subscriber import Subscriber
 
@@ -20,8 +23,10 @@ STYLES = {"raised": "bold red", "cleared": "green"}
 
 
 class DemoView:
-    def __init__(self, subscriber: Subscriber) -> None:
-        self._subscriber = subscriber
+    def __init__(self, subscriber: Subscriber, carers: Carers) -> None:
+        self.titles: defaultdict[str, list[str]] = defaultdict(list)
+        """Of the messages that each carer has had."""
+        self._subscriber, self._carers = subscriber, carers
         self._console = Console(highlight=False)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._events_shown = 0
@@ -61,13 +66,19 @@ class DemoView:
             self._log_event(now_s, event)
             self._events_shown += 1
 
+    def show_messages(self, now_s: float) -> list[tuple[str, str]]:
+        for carer, title in (news := self._carers.news()):
+            self.titles[carer].append(title)
+            self._log(now_s, "phone", f"{carer}: {one_line(title)}", "magenta")
+        return news
+
     def _log_event(self, now_s: float, event: Event) -> None:
         chance = "" if event.probability is None else f" (p = {event.probability:.3f})"
         text = f"{self._subscriber.topics.event(event.monitor)}: {event.alarm} {event.event}{chance}"
         raised = event.event == "raised"
         self._log(now_s, "ALARM" if raised else "event", text, STYLES.get(event.event, ""))
         for reason in event.because if raised else ():
-            self._console.print(Text(f"{'':20}- {reason}"), soft_wrap=True)
+            self._console.print(Text(f"{'':20}- {one_line(reason)}"), soft_wrap=True)
 
     def _log(self, now_s: float, kind: str, text: str, style: str = "") -> None:
         self._console.print(Text(f"{now_s:5.1f} s  {kind:10} {text}", style), soft_wrap=True)

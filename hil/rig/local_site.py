@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -34,6 +34,7 @@ class LocalSite:
         broker: MqttSettings | None,
         stack: ExitStack,
         site: str = "",
+        notify: Sequence[Mapping[str, object]] = (),
     ) -> None:
         self.config = folder / "site.toml"
         site = site or f"rig-{uuid.uuid4().hex[:10]}"
@@ -57,6 +58,7 @@ class LocalSite:
         document = {
             "site": site,
             "mqtt": mqtt,
+            "notify": list(notify),
             "source": [source_table(device, Path(self._wires[device.name].path.name)) for device in devices],
             "monitor": [
                 monitor_table(

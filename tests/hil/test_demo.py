@@ -35,6 +35,9 @@ def test_the_demo_shows_a_fall_then_a_stuck_valve_and_says_where_the_database_is
         ("edgemon/demo/wearer/event", "fall"),
         ("edgemon/demo/valve/event", "valve_failure"),
     ]
+    phones = [line for line in re.findall(r"phone +(.*)", output) if "cleared" not in line]
+    assert phones[:2] == ["first carer: demo, wearer: fall alarm", "second carer: demo, wearer: fall alarm"]
+    assert "first carer: demo, wearer: fall alarm acknowledged by the second carer" in phones
     assert "wearer: walking" in output
     assert "\x1b" not in output
     with closing(sqlite3.connect(output.split()[-1])) as db:

@@ -52,11 +52,12 @@ def store(folder, acknowledge=False, killed_copy=None):
             output.events.extend(site.command("tank", Command(command="acknowledge"))["tank"])
         events += (stamped := [msgspec.structs.replace(e, time=clocks.now_label()) for e in output.events])
         recorder.commit("tank", stamped)
-        recorder.record("tank", output._replace(events=stamped))
-    recorder.close()
+        if not killed_copy:  # A routine commit would empty the log.
+            recorder.record("tank", output._replace(events=stamped))
     if killed_copy:
-        wait_until(lambda: not writer.holds(events[-1]) and not writer._open_alarms.changed)
+        wait_until(lambda: not writer.holds(events[-1]) and not writer._is_spare_stale)
         shutil.copytree(folder, killed_copy)
+    recorder.close()
     writer.stop(30)
     return events
 

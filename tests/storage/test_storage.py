@@ -125,7 +125,7 @@ def test_a_lowered_cap_shrinks_the_file(path):
 
 def test_rows_age_by_running_time_and_not_by_the_wall_clock(path, database, monkeypatch):
     from_1970 = BeliefRow("tank", "1970-01-01T00:00:00.000Z", 0, {}, {})
-    database.commit([from_1970, event(0), event(1), Published("id1", "tank")], "pending")
+    database.commit([from_1970, event(1), event(0), Published("id1", "tank")], "pending")
     prune(database)
     assert list(Reader(path).beliefs()) == [from_1970]
 
