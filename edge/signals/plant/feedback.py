@@ -7,7 +7,7 @@ from edge.signals.plant.limits import Limits
 from edge.signals.plant.position import PositionState
 from edge.signals.plant.saved import Saved
 from edge.signals.plant.strokes import HELD_MOTIONS, Motion, Reading, SampleHold, StrokeTime
-from edge.signals.plant.switches import Contacts, CrossCheck, SwitchState
+from edge.signals.plant.switches import NO_CONTACTS, Contacts, CrossCheck, SwitchState
 
 FLOW_STATES = ("answers", "unchanged", "flowing", "tight", "passing", "never_tight", "none", "steady")
 """The last two are for flow as the only feedback, when it cannot show where the valve is held."""
@@ -51,7 +51,7 @@ class Sensors(Saved):
         limits: Limits,
     ) -> Motion | None:
         """Position takes priority while it is live (`placed`). The switches keep learning, to take over."""
-        motion, has_contacts = None, contacts != (None, None)
+        motion, has_contacts = None, contacts != NO_CONTACTS
         if switch is not None and has_contacts:
             motion = self.switches.update(switch, contacts, limits)
         if position is not None:

@@ -72,7 +72,7 @@ class FlowState(Saved):
         dying = (
             self.throttles and meter.level < flow.none_share * meter.full and command > self.action.command
         )
-        if not (self.been_tight or self.held or dying):
+        if not (self.held or dying):
             self.action.learn(self.smoothed_command, meter, limits)
         frozen = self.response.update(command, reading.value, meter.band, False, limits.response)
         timing = self._update_passage(reading, limits, seen_closed)
@@ -84,9 +84,11 @@ class FlowState(Saved):
             self.missing = False
             self._note_opening(opening, reading.step_s, limits)
         # Polled slowly, a restless flow looks noisy, and all of it may lie under `none_below`.
-        absent = none and meter.level <= (flow.none_share * meter.full or flow.zero_sigmas * meter.noise)
-        due = absent and opening >= min(
-            flow.open_percent, self.flowed_percent + limits.response.dead_band_percent
+        due = (
+            none
+            and opening > limits.end_percent
+            and meter.level <= (flow.none_share * meter.full or flow.zero_sigmas * meter.noise)
+            and opening >= min(flow.open_percent, self.flowed_percent + limits.response.dead_band_percent)
         )
         answered = self._await_answer(reading, due, throttled, limits)
         overdue = self.waited_s > 0 and exceeds(self.waited_s, self._timeout_s(command, due, limits), reading)
@@ -124,18 +126,19 @@ class FlowState(Saved):
             # Without a supply, a valve that leaks looks tight.
             self.passage, self.been_tight = None if self.missing else "tight", True
         elif not meter.full and meter.level <= meter.band:
-            self.passage = "tight"
+            self.passage, self.been_tight = "tight", meter.ready or self.been_tight
         return timing
 
     def _note_opening(self, opening: float, step_s: float, limits: Limits) -> None:
         meter = self.meter
-        self.widest_command = max(self.widest_command, opening)
+        if opening > self.widest_command:
+            self.widest_command = opening
         if not meter.full or meter.level <= limits.flow.flowing_factor * limits.leak_share * meter.full:
             return
         # While the valve closes, the flow is still that of an earlier opening.
         earlier = self.flowed_percent - 100 * step_s / limits.max_travel_s
         if opening > limits.end_percent:
-            self.flowed_percent = max(opening, earlier) if earlier < math.inf else opening
+            self.flowed_percent = earlier if opening < earlier < math.inf else opening
 
     def _timeout_s(self, command: float, flow_is_due: bool, limits: Limits) -> float:
         timeout_s = self.seat.closing_time.timeout_s(limits, limits.flow.start_share)
@@ -164,6 +167,8 @@ class FlowState(Saved):
             forgotten = -math.expm1(-reading.step_s / flow.supply_change_s)
             self.reference_command += forgotten * (command - self.reference_command)
         asked, change = abs(command - self.reference_command), meter.level - self.reference_flow
+        if asked < flow.large_percent and abs(change) <= meter.band and not flow_is_due:
+            return False
         in_proportion = max(meter.level, self.reference_flow) * asked / 100
         if abs(change) <= max(meter.band, flow.min_gain * in_proportion):
             large = asked >= max(flow.large_percent, flow.large_share * max(command, self.reference_command))

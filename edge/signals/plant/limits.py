@@ -133,7 +133,9 @@ class ResponseLimits(Settings, frozen=True):
     sticky_share: Share = 0.25
     """A valve that stands still for this share of the time is sticky, and needs `swings` times the swing."""
     learn_readings: Annotated[int, msgspec.Meta(ge=10, le=1000)] = 20
-    memory_readings: Count = 600
+    memory_readings: Count = 300
+    skipped_readings: Annotated[int, msgspec.Meta(ge=0)] = 60
+    """The model is refitted to each batch of readings. Once it is well founded, this many lie between."""
     min_explained: Share = 0.3
     fine_explained: Share = 0.7
     """The share of the feedback's variance from which the model is used, and used within the dead band."""

@@ -49,24 +49,22 @@ class FlowMeter(Saved):
         change = value - self.smoothed
         self.smoothed += change if abs(change) > 2 * self.band else limits.smoothing * change
         self.since_step = 0 if stepped else self.since_step + 1
-        self.recent = recent = [*self.recent[-2:], value]
-        if len(recent) == 3:
+        recent = self.recent
+        recent.append(value)
+        if len(recent) >= 3:
+            del recent[:-3]
             if self.since_step > 2:
                 self._estimate_noise(abs(recent[0] - 2 * recent[1] + value))
             if self.readings < NOISE_READINGS:
                 self.readings += 1
                 self.ready = len(self.second_differences) >= MIN_READINGS or self.readings == NOISE_READINGS
-            sustained = abs(sorted(recent)[1])
-            if self.readings <= MIN_READINGS:
-                self.first = max(self.first, sustained)
-            # Behind a valve that is stuck closed, the meter's own noise must not become its scale.
-            if (
-                sustained > self.full
-                and way_open
-                and self.ready
-                and sustained > flow.scale_sigmas * self.noise
-            ):
-                self.full = sustained
+                if self.readings <= MIN_READINGS:
+                    self.first = max(self.first, abs(sorted(recent)[1]))
+            if way_open and self.ready and abs(value) > self.full:
+                # Behind a valve that is stuck closed, the meter's own noise must not become its scale.
+                sustained = abs(sorted(recent)[1])
+                if sustained > max(self.full, flow.scale_sigmas * self.noise):
+                    self.full = sustained
         self._set_levels(limits)
 
     def find_live_zero(self, limits: Limits) -> bool:
@@ -99,12 +97,13 @@ class FlowMeter(Saved):
     def _set_levels(self, limits: Limits) -> None:
         flow, full, noise = limits.flow, self.full, self.noise
         self.level = abs(self.smoothed)
-        self.band = max(flow.move_sigmas * noise, flow.move_share * full)
+        by_noise, by_scale = flow.move_sigmas * noise, flow.move_share * full
+        self.band = by_noise if by_noise > by_scale else by_scale
         self.trickling = self.level < flow.trickle_share * full
         if full:
             self.none_below = limits.leak_share * full + flow.zero_sigmas * noise
         else:  # What the meter showed at first may be its zero error.
-            self.none_below = 2 * (self.first + flow.move_sigmas * noise)
+            self.none_below = 2 * (self.first + by_noise)
 
 
 class ValveAction(Saved):
@@ -119,7 +118,10 @@ class ValveAction(Saved):
     covariance: float = 0.0
 
     def learn(self, command: float, meter: FlowMeter, limits: Limits) -> None:
-        self.weight = min(self.weight + 1, ACTION_READINGS)
+        if self.weight >= NOISE_READINGS and abs(command - self.command) < limits.flow.action_percent:
+            return  # A long rest must not wash out what was learned.
+        if self.weight < ACTION_READINGS:
+            self.weight += 1
         share, x, y = 1 / self.weight, command - self.command, meter.level - self.flow
         self.command += share * x
         self.flow += share * y

@@ -50,8 +50,10 @@ class Cusum(msgspec.Struct):
         if not self.score:
             self.origin, self.travel = value, 0.0
             self.command = self.lowest_command = self.highest_command = command
-        self.lowest_command = min(self.lowest_command, command)
-        self.highest_command = max(self.highest_command, command)
+        if command < self.lowest_command:
+            self.lowest_command = command
+        elif command > self.highest_command:
+            self.highest_command = command
         self.travel, self.command = self.travel + abs(command - self.command), command
         # A dead band or stiction must not bring the score so near that one late response trips it.
         swung = (
@@ -67,6 +69,8 @@ class Response(msgspec.Struct):
     """The sums of products of all rows learned, with old ones fading."""
     rows: list[float] = []
     """Not yet learned, as they may turn out to be the start of a freeze."""
+    skip: int = 0
+    """Readings to pass over. A model that is well founded needs only a sample of them."""
     last: float | None = None
     mean: float = 0.0
     command_mean: float = 0.0
@@ -94,9 +98,10 @@ class Response(msgspec.Struct):
         self.last, self.past = value, (y0, u0, u1)
         self.mean += limits.smoothing * y0
         self.command_mean += limits.smoothing * u0
-        asked, model, flat, noisy = max(abs(u0), abs(u1)), self.model, self.flat, self.noisy
+        flat, noisy, model = self.flat, self.noisy, self.model
         if flat.score and abs(value - flat.origin) > band:
             flat.score = 0.0
+        asked = abs(u0) if abs(u0) > abs(u1) else abs(u1)
         if asked < limits.min_percent or not limits.end_percent < command < 100 - limits.end_percent:
             return False
 
@@ -105,33 +110,33 @@ class Response(msgspec.Struct):
         ):
             a, b0, b1, b2 = model.weights
             error = max(model.error, limits.min_error_share * band)
-            misfit = ((y0 - a * y1 - b0 * u0 - b1 * u1 - b2 * u2) / error) ** 2 / 2
+            scale, residual = 0.5 / error**2, y0 - a * y1 - b0 * u0 - b1 * u1 - b2 * u2
             most = model.max_evidence if asked >= limits.active_share * model.command_spread else 0.0
-            evidence = misfit - (change / error / limits.flat_share) ** 2 / 2 - math.log(limits.flat_share)
+            evidence = scale * (residual**2 - (change / limits.flat_share) ** 2) - math.log(limits.flat_share)
             if evidence > 0 or flat.score:
                 flat.add(min(most, evidence), value, command, model.min_swing, limits)
             if model.explains:
-                evidence = max(-model.max_evidence, min(most, misfit - (y0 / error) ** 2 / 2 - limits.drift))
+                evidence = max(-model.max_evidence, min(most, scale * (residual**2 - y0**2) - limits.drift))
                 self.following -= (evidence + self.following) / limits.following_readings
                 if noisy.score and abs(self.mean - noisy.origin) > band + error:
                     noisy.score = 0.0
                 elif evidence > 0 or noisy.score:
                     noisy.add(evidence, self.mean, command, model.min_swing, limits)
-        if not model or not model.explains:
-            noisy.score = self.following = 0.0
-        self.rows += (y1, u0, u1, u2, y0, command, change, 1.0)
-        if len(self.rows) % (limits.learn_readings * (_ONE + 1)) == 0:
-            self._learn(linear, limits)
+        if self.skip:
+            self.skip -= 1
+        else:
+            self.rows += (y1, u0, u1, u2, y0, command, change, 1.0)
+            if len(self.rows) % (limits.learn_readings * (_ONE + 1)) == 0:
+                self._learn(linear, limits)
         return flat.score >= limits.threshold or noisy.score >= limits.threshold
 
     def _learn(self, linear: bool, limits: ResponseLimits) -> None:
         rows = np.array(self.rows).reshape(-1, _ONE + 1)
         if max(self.flat.score, self.noisy.score) <= limits.threshold / 2:
             changes = np.abs(rows[:, _FLAT])
-            flat = changes <= 2 * limits.flat_share * max(
-                changes.std(), self.model.error if self.model else 0.0
-            )
-            rows[:, _FLAT] = flat & np.roll(flat, 1) & np.roll(flat, 2)
+            usual = max(math.sqrt(changes @ changes / len(rows)) / 2, self.model.error if self.model else 0.0)
+            flat = changes <= 2 * limits.flat_share * usual
+            rows[:2, _FLAT], rows[2:, _FLAT] = 0.0, flat[2:] & flat[1:-1] & flat[:-2]
             kept = max(0.0, 1 - len(rows) / limits.memory_readings)
             products = kept * self.products + rows.T @ rows
             model = _fitted(products, limits)
@@ -141,6 +146,11 @@ class Response(msgspec.Struct):
                 self.flat = Cusum(limits.threshold, self.mean)  # Frozen from the start.
             else:
                 self.products, self.model = products, model
+                self.skip = (
+                    limits.skipped_readings if products[_ONE, _ONE] >= limits.memory_readings / 2 else 0
+                )
+                if not model.explains:
+                    self.noisy.score = self.following = 0.0
         self.rows = []
 
 
@@ -154,11 +164,8 @@ def _fitted(products: FloatArray, limits: ResponseLimits) -> Model:
     inputs, cross = products[:_INPUTS, :_INPUTS], products[:_INPUTS, _FEEDBACK]
     # The ridge only keeps a ramp, whose inputs are all alike, from making the system singular.
     weights = np.linalg.solve(inputs + np.diag(1e-6 * inputs.diagonal() + 1e-100), cross)
-    sums, count, total = (
-        products[_ONE].tolist(),
-        products.item(_ONE, _ONE),
-        products.item(_FEEDBACK, _FEEDBACK),
-    )
+    sums, total = products[_ONE].tolist(), products.item(_FEEDBACK, _FEEDBACK)
+    count = sums[_ONE]
     variance = max(0.0, total - float(weights @ cross)) / (count - _INPUTS)
     without_command = (total - cross.item(0) ** 2 / (inputs.item(0, 0) or 1.0)) / (count - 1)
     # Less what so few readings could explain by chance.

@@ -43,7 +43,8 @@ def _wanted(command: float, limits: Limits) -> Place | None:
         return "closed"
     if command >= 100 - limits.end_percent:
         return "open"
-    return "partway" if min(command, 100 - command) >= limits.switches.release_percent else None
+    release = limits.switches.release_percent
+    return "partway" if release <= command <= 100 - release else None
 
 
 class SwitchState(Saved):
@@ -111,6 +112,8 @@ class CrossCheck(Saved):
             self.made, self.wrong_s = made, 0.0
         elif away > limits.switches.release_percent if made else seated:
             self.wrong_s += reading.step_s
+        elif not self.wrong_s:
+            return False
         elif not exceeds(self.wrong_s, limits.switches.conflict_s, reading):
             self.wrong_s = 0.0
         return exceeds(self.wrong_s, limits.switches.conflict_s, reading)

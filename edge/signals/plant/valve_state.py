@@ -100,7 +100,9 @@ class ValveState(Saved):
     def unseen(self, placed: bool, has_flow: bool, shares_flow: bool, limits: Limits) -> str:
         """The faults that would pass unnoticed now. `placed`: the position is being read."""
         flow, unseen = self.sensors.flow, []
-        if not has_flow or (not shares_flow and (not flow.meter.full or flow.action.reverse or flow.missing)):
+        if not has_flow or (
+            not shares_flow and (not flow.meter.full or flow.action.reverse or flow.missing or flow.held)
+        ):
             unseen.append("leaking")
         if not (self.stroke_s or limits.travel_s or (placed and self.sensors.position.ramp_times[1].seconds)):
             unseen.append("slow")

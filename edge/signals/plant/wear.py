@@ -5,6 +5,9 @@ import msgspec
 from edge.signals.plant.limits import Limits
 from edge.signals.plant.strokes import TimedStroke
 
+_ROUNDING = 1e-3
+"""A smoothed command never quite stops changing."""
+
 
 class Mean(msgspec.Struct):
     """Of all values at first, and later of about the last `memory`."""
@@ -74,7 +77,7 @@ class Wear(msgspec.Struct):
         """The dead band is how much further the position lags a rising command than a falling one."""
         wear, change, self.command = limits.wear, abs(command - self.command), command
         creeps = change <= wear.creep_percent and change <= wear.creep_percent_per_s * step_s
-        self.creeping = min(self.creeping + 1, wear.creep_readings) if creeps else 0
+        self.creeping = self.creeping + 1 if creeps else 0
         if (command > self.turned_at) == self.rising:
             self.turned_at = command
         elif abs(command - self.turned_at) >= limits.position.move_percent:
@@ -82,7 +85,7 @@ class Wear(msgspec.Struct):
         shortfall, margin = command - position, limits.response.end_percent
         if self.creeping < wear.creep_readings or not margin < command < 100 - margin:
             return
-        if change and abs(shortfall) <= limits.tolerance_percent:
+        if change > _ROUNDING and abs(shortfall) <= limits.tolerance_percent:
             down, up = self.shortfalls
             (up if self.rising else down).add(shortfall, wear.memory_readings)
             if min(down.count, up.count) >= wear.min_readings:
