@@ -1,15 +1,18 @@
 """How well the valve and process profiles detect faults, and what a slice costs.
 
-python -m benchmarks.valves [--data FOLDER] [skab] [damadics] [simulated] [network] [speed]
+python -m benchmarks.valves [--data FOLDER] [skab] [damadics] [loops] [simulated] [network] [speed]
 
-FOLDER holds skab/ and damadics/, each with its index.csv.
+FOLDER holds skab/, damadics/ and loops/, each with its index.csv.
 """
 
 import argparse
+import csv
 import itertools
+import math
 import random
 import statistics
 import time
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,6 +33,7 @@ FAULTS: tuple[ValveFault, ...] = (
     "stuck_open", "stuck_closed", "stuck_partway", "slow", "leaking", "feedback_failed",
 )  # fmt: skip
 SENSOR_SETS = (VALVE_SENSORS, ("position", "flow"), ("position",), ("open", "closed"), ("flow",))
+POLLS_S = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 60)
 MAX_FALSE_ALARM_RATE = 0.10
 
 
@@ -81,21 +85,47 @@ def damadics(data: Path) -> None:
     for channels in (("command", "position", "flow"), ("command", "position"), ("command", "flow")):
         chunks = list(read_recording(path, channels))
         t, values = np.concatenate([c.t for c in chunks]), np.vstack([c.values for c in chunks])
-        real = Samples(t, chunks[0].channels, values)
-        feedback = [real.channels.index(name) for name in channels[1:]]
-        starts, delays = range(100, len(t) - 120, 50), []
-        for start in starts:
-            frozen = values[: start + 120].copy()
-            frozen[start:, feedback] = frozen[start, feedback] + generator.normal(
-                0, 0.3, (120, len(feedback))
+        names = chunks[0].channels
+        views = [
+            slice(phase, None, poll_s) for poll_s in POLLS_S for phase in range(0, poll_s, -(-poll_s // 5))
+        ]
+        alarmed = sum(bool(raised(Monitor("valve", profile), Samples(t[v], names, values[v]))) for v in views)
+        feedback = [names.index(name) for name in channels[1:]]
+        monitor, delays, done = Monitor("valve", profile), [], 0
+        for start in range(100, len(t) - 120, 10):
+            monitor.feed(Samples(t[done:start], names, values[done:start]))
+            spliced, frozen, done = Monitor("valve", profile), values[start : start + 120].copy(), start
+            spliced.restore(monitor.save())
+            frozen[:, feedback] = frozen[0, feedback] + generator.normal(0, 0.3, (120, len(feedback)))
+            events = raised(spliced, Samples(t[start : start + 120], names, frozen))
+            delays.append(events[0].t - t[start] if events else math.inf)
+        caught = f"{sum(delay <= 25 for delay in delays)} of {len(delays)}"
+        table.append(
+            (
+                ", ".join(channels),
+                f"{alarmed} of {len(views)}",
+                caught,
+                statistics.median(delays),
+                max(delays),
             )
-            events = raised(Monitor("valve", profile), Samples(t[: start + 120], real.channels, frozen))
-            delays += [event.t - t[start] for event in events[:1]]
-        false_alarms = len(raised(Monitor("valve", profile), real))
-        caught = f"{sum(0 < delay <= 60 for delay in delays)} of {len(starts)}"
-        table.append((", ".join(channels), false_alarms, caught, statistics.median(delays), max(delays)))
-    headings = ("Channels", "Alarms as recorded", "Freezes caught in 60 s", "Median, s", "Longest, s")
-    print_table(headings, table, "valve on DAMADICS, with spliced freezes", digits=3)
+        )
+    headings = ("Channels", "Views that alarm", "Freezes caught in 25 s", "Median, s", "Longest, s")
+    print_table(headings, table, "valve on DAMADICS: as recorded, and with spliced freezes", digits=3)
+
+
+def loops(data: Path) -> None:
+    """The refinery's flow loops, with the controller's output as the command and nothing but the flow."""
+    profile, counts = load_profile("valve"), Counter[tuple[str, bool]]()
+    with (data / "loops/index.csv").open() as index:
+        rows = [row for row in csv.DictReader(index) if row["activity"].startswith("F_")]
+    for row in rows:
+        monitor, events = Monitor("valve", profile), []
+        for chunk in read_recording(data / "loops" / row["file"], ("command", "pv")):
+            names = tuple("flow" if name == "pv" else name for name in chunk.channels)
+            events += raised(monitor, Samples(chunk.t, names, chunk.values))
+        counts[row["label"], bool(events)] += 1
+    table = [(label, str(counts[label, True]), str(counts[label, False])) for label in ("normal", "fault")]
+    print_table(("Label", "Alarmed", "Quiet"), table, "valve on real flow loops")
 
 
 def simulated(_data: Path) -> None:
@@ -154,7 +184,7 @@ def speed(_data: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (skab, damadics, simulated, network, speed)}
+    parts = {part.__name__: part for part in (skab, damadics, loops, simulated, network, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("parts", nargs="*", help="by default, all whose data is there")
@@ -162,6 +192,6 @@ if __name__ == "__main__":
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no such part: {', '.join(unknown)}")
     for name, part in parts.items():
-        has_data = part not in (skab, damadics) or (arguments.data / name).exists()
+        has_data = part not in (skab, damadics, loops) or (arguments.data / name).exists()
         if name in arguments.parts or (has_data and not arguments.parts):
             part(arguments.data)

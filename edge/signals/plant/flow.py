@@ -83,11 +83,10 @@ class FlowState(Saved):
         if not none:
             self.missing = False
             self._note_opening(opening, reading.step_s, limits)
-        # Polled slowly, a restless flow looks noisy, and all of it may lie under `none_below`.
         due = (
             none
             and opening > limits.end_percent
-            and meter.level <= (flow.none_share * meter.full or flow.zero_sigmas * meter.noise)
+            and meter.reads_zero(limits)
             and opening >= min(flow.open_percent, self.flowed_percent + limits.response.dead_band_percent)
         )
         answered = self._await_answer(reading, due, throttled, limits)
@@ -167,13 +166,15 @@ class FlowState(Saved):
             forgotten = -math.expm1(-reading.step_s / flow.supply_change_s)
             self.reference_command += forgotten * (command - self.reference_command)
         asked, change = abs(command - self.reference_command), meter.level - self.reference_flow
-        if asked < flow.large_percent and abs(change) <= meter.band and not flow_is_due:
+        if asked < flow.large_percent and abs(change) <= meter.band and not (flow_is_due or self.waited_s):
             return False
         in_proportion = max(meter.level, self.reference_flow) * asked / 100
         if abs(change) <= max(meter.band, flow.min_gain * in_proportion):
             large = asked >= max(flow.large_percent, flow.large_share * max(command, self.reference_command))
             if flow_is_due or (large and in_proportion > 2 * meter.band):
                 self.waited_s += reading.step_s
+            elif throttled:  # Rare readings of a restless flow must not add up.
+                self.waited_s = max(0.0, self.waited_s - reading.step_s)
             return False
         as_asked = ((change > 0) == (command > self.reference_command)) != self.action.reverse
         following = self.response.following > limits.response.following

@@ -43,7 +43,7 @@ class PositionLimits(Settings, frozen=True):
     """The valve is at an end from when it is within the first until it is beyond the second."""
     arrival_share: Share = 0.8
     """A stroke ends within this share of the tolerance."""
-    jitter_factor: Factor = 1.5
+    jitter_factor: Factor = 2.0
     jitter_readings: Count = 50
     """The tolerance grows, to twice at most, by this many mean changes of the command between readings."""
     start_share: Share = 1 / 12

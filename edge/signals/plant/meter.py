@@ -67,6 +67,12 @@ class FlowMeter(Saved):
                     self.full = sustained
         self._set_levels(limits)
 
+    def reads_zero(self, limits: Limits) -> bool:
+        """Polled slowly, a restless flow looks noisy, and all of it may lie under `none_below`."""
+        if self.full:
+            return self.level <= limits.flow.none_share * self.full
+        return min(map(abs, self.recent)) <= self.noise
+
     def find_live_zero(self, limits: Limits) -> bool:
         """For a steady reading with the way shut. True if that is the zero of a standard signal."""
         flow = limits.flow

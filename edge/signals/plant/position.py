@@ -132,7 +132,9 @@ class PositionState(Saved):
             return None
         if stroke.step_to is not None and abs(command - stroke.step_to) > tolerance:
             stroke.step_to = None
-        if (command - reading.value) * stroke.direction <= position.arrival_share * tolerance:
+        if (command - reading.value) * stroke.direction <= tolerance - (
+            1 - position.arrival_share
+        ) * limits.tolerance_percent:
             self.stroke, self.unfinished[stroke.direction > 0] = None, 0
             return self._finish(stroke, reading, reading.value, limits)
 
@@ -144,7 +146,7 @@ class PositionState(Saved):
         self.waited_s += reading.step_s
         stalled = reading.t - reading.age_s - stroke.progress_s >= timeout_s
         held = stalled or exceeds(self.waited_s / position.brief_factor, timeout_s, reading)
-        return HELD[self.place] if held else None
+        return HELD[self.place] if held and self.moved_s < reading.t else None
 
     def _allowed_s(self, stroke: Stroke, limits: Limits) -> float:
         position, opening = limits.position, stroke.direction > 0

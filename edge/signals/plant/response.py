@@ -168,8 +168,8 @@ def _fitted(products: FloatArray, limits: ResponseLimits) -> Model:
     count = sums[_ONE]
     variance = max(0.0, total - float(weights @ cross)) / (count - _INPUTS)
     without_command = (total - cross.item(0) ** 2 / (inputs.item(0, 0) or 1.0)) / (count - 1)
-    # Less what so few readings could explain by chance.
-    explained = 1 - variance / without_command - _INPUTS / count if without_command > 0 else 0.0
+    chance = 2 * _INPUTS / (count - 2 * _INPUTS)  # What so few readings might explain by luck.
+    explained = 1 - variance / without_command - chance if without_command > 0 else 0.0
     spread, min_swing = math.sqrt(inputs.item(1, 1) / count), 2 * limits.dead_band_percent
     flat_share = sums[_FLAT] / count
     if flat_share >= limits.sticky_share:
