@@ -98,7 +98,7 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
                 state.wear.count_travel(command, limits)
         if sensors.has_timed_stroke() or state.stroke_s is None:
             state.record_strokes(limits)
-        seen = names.command in live and (placed or switched or has_flow)
+        seen = state.command.value is not None and (placed or switched or has_flow)
         window.status[names.category] = self._category(state, window, seen)
         window.status[names.cannot_see] = state.unseen(placed, has_flow, self.number is not None, limits)
         state.publish_wear(window.status, names)

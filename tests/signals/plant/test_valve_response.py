@@ -62,7 +62,8 @@ def test_a_freeze_is_named_within_25_s(damadics, start, fitted, frozen, fault):
 
 @pytest.mark.parametrize(("frozen", "fault"), [([1, 2], "stuck_partway"), ([1], "feedback_failed")])
 def test_a_freeze_from_the_first_reading_is_caught_within_a_minute(damadics, frozen, fault):
-    watch = watching(spliced(damadics, 0, 60, frozen)[0], [1, 2])
+    watch = watching(spliced(damadics, 0, 200, frozen)[0], [1, 2])
+    assert watch.events[0].t <= 60
     assert (watch.history("valve_failure"), watch.likeliest("Health")) == (["raised"], fault)
 
 

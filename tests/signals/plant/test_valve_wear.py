@@ -124,3 +124,12 @@ def test_a_config_may_leave_slow_out_of_the_alarm():
     watch.run(140)
     valve.inject("slow")
     assert watch.run(120) == []
+
+
+def test_a_command_sent_on_change_is_not_known_after_a_time_out_of_service():
+    values = np.array(
+        [[0, 0, 1]] + [[math.nan, 0, 1]] * 9 + [[math.nan, 0, 0]] * 10 + [[math.nan, 100, 1]] * 40
+    )
+    watch = Watch("valve")
+    assert watch.feed(Samples(np.arange(60.0), ("command", "position", "in_service"), values)) == []
+    assert watch.status["ne107"] == "unknown"
