@@ -5,7 +5,11 @@
 #include <avr/sleep.h>
 #include <avr/wdt.h>
 
-#define BAUD 115200UL
+#define BAUD_DIVISOR ((F_CPU + 4UL * BAUD) / (8UL * BAUD))
+#define TRUE_BAUD (F_CPU / 8 / BAUD_DIVISOR)
+#if TRUE_BAUD * 1000 > BAUD * 1022UL || TRUE_BAUD * 1000 < BAUD * 978UL
+#error "The clock cannot give this baud rate. Use 57600, 115200 or 250000."
+#endif
 #define TIMER_COUNTS_PER_MS (F_CPU / 64 / 1000)
 
 /* 256 bytes, so that its 8-bit positions wrap by themselves. */
@@ -47,7 +51,7 @@ int16_t node_read_adc(uint8_t input) {
 
 static void start_peripherals(uint8_t period_ms) {
     UCSR0A = _BV(U2X0);
-    UBRR0 = (F_CPU + 4 * BAUD) / (8 * BAUD) - 1;
+    UBRR0 = BAUD_DIVISOR - 1;
     UCSR0C = _BV(UCSZ01) | _BV(UCSZ00);
     UCSR0B = _BV(TXEN0);
     ADCSRA = _BV(ADEN) | _BV(ADPS2) | _BV(ADPS1) | _BV(ADPS0);

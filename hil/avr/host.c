@@ -1,6 +1,6 @@
 /* Runs an ATmega328P program under libsimavr, as fast as commands come on standard input:
  *
- *   wire MV0 .. MV5 GROUNDED   millivolts on A0 to A5 (negative: floating), and a mask of grounded D pins
+ *   wire MV0 .. MV6 GROUNDED   millivolts on A0 to A6 (negative: floating), and a mask of grounded D pins
  *   run MICROSECONDS           let that much time pass
  *   reset                      press the reset button
  *   hang                       stop the program's timer, so that only the watchdog can revive it
@@ -17,7 +17,7 @@
 #include <simavr/sim_avr.h>
 #include <simavr/sim_elf.h>
 
-enum { CYCLES_PER_US = 16, SUPPLY_MV = 5000, ADC_INPUTS = 6, REWIRE_CYCLES = 2000 * CYCLES_PER_US };
+enum { CYCLES_PER_US = 16, SUPPLY_MV = 5000, ADC_INPUTS = 7, REWIRE_CYCLES = 2000 * CYCLES_PER_US };
 enum { PORTC_ADDRESS = 0x28, PORTD_ADDRESS = 0x2B, TIMSK1_ADDRESS = 0x6F };
 
 static avr_t *avr;
@@ -104,8 +104,8 @@ int main(int argc, char **argv) {
             printf("uart %.*s\n", (int)sent_length, sent_hex);
             fflush(stdout);
             rewind(sent);
-        } else if (sscanf(line, "wire %d %d %d %d %d %d %u", mv, mv + 1, mv + 2, mv + 3, mv + 4, mv + 5,
-                          &grounded) != ADC_INPUTS + 1) {
+        } else if (sscanf(line, "wire %d %d %d %d %d %d %d %u", mv, mv + 1, mv + 2, mv + 3, mv + 4, mv + 5,
+                          mv + 6, &grounded) != ADC_INPUTS + 1) {
             return EXIT_FAILURE;
         }
     }

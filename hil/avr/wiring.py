@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 FLOATING = -1.0
 SUPPLY_MV = 5000.0
 ACCELEROMETER_SUPPLY_MV = 3300.0
@@ -13,6 +15,10 @@ LOWEST_FORCE_COUNTS = 12
 SHUNT_OHMS = 220.0
 
 AXES = ("ax", "ay", "az")
+BUTTON_PINS = {"help": 2, "cancel": 3}
+BUTTONS_FITTED_PIN, BATTERY_FITTED_PIN = 4, 5
+CELL_MV = {0: 3400, 20: 3700, 50: 3800, 100: 4100}
+"""By charge in per cent."""
 LOOPS = ("command", "position", "flow")
 SWITCH_PINS = {"open": (2, 4), "closed": (3, 5)}
 """The contact's pin, and the pin that says that it is fitted."""
@@ -20,7 +26,7 @@ SWITCH_PINS = {"open": (2, 4), "closed": (3, 5)}
 
 class Levels(NamedTuple):
     millivolts: list[float]
-    """On A0 to A5."""
+    """On A0 to A6."""
     grounded_pins: list[int]
 
 
@@ -42,12 +48,20 @@ def _foot_levels(readings: Mapping[str, float]) -> Levels:
         else 0
         for foot in ("left", "right")
     ]
-    if not all(axis in readings for axis in AXES):
-        return Levels([*millivolts, *[FLOATING] * 4], [])
-    for axis in AXES:
-        g = _clipped(readings[axis], -ACCELEROMETER_RANGE_G, ACCELEROMETER_RANGE_G)
-        millivolts.append(ACCELEROMETER_SUPPLY_MV / 2 + g * ACCELEROMETER_MV_PER_G)
-    return Levels([*millivolts, ACCELEROMETER_SUPPLY_MV], [])
+    if all(axis in readings for axis in AXES):
+        for axis in AXES:
+            g = _clipped(readings[axis], -ACCELEROMETER_RANGE_G, ACCELEROMETER_RANGE_G)
+            millivolts.append(ACCELEROMETER_SUPPLY_MV / 2 + g * ACCELEROMETER_MV_PER_G)
+        millivolts.append(ACCELEROMETER_SUPPLY_MV)
+    else:
+        millivolts += [FLOATING] * 4
+    grounded_pins = [pin for button, pin in BUTTON_PINS.items() if readings.get(button, 0) >= 0.5]
+    if readings.keys() & BUTTON_PINS:
+        grounded_pins.append(BUTTONS_FITTED_PIN)
+    if "battery" not in readings:
+        return Levels([*millivolts, FLOATING], grounded_pins)
+    cell_mv = float(np.interp(readings["battery"], list(CELL_MV), list(CELL_MV.values())))
+    return Levels([*millivolts, cell_mv], [*grounded_pins, BATTERY_FITTED_PIN])
 
 
 def _valve_levels(readings: Mapping[str, float]) -> Levels:
@@ -57,10 +71,10 @@ def _valve_levels(readings: Mapping[str, float]) -> Levels:
     for switch, (contact_pin, fitted_pin) in SWITCH_PINS.items():
         if switch in readings:
             grounded_pins += [contact_pin, fitted_pin] if readings[switch] >= 0.5 else [fitted_pin]
-    return Levels([*(current * SHUNT_OHMS for current in milliamps), *[FLOATING] * 3], grounded_pins)
+    return Levels([*(current * SHUNT_OHMS for current in milliamps), *[FLOATING] * 4], grounded_pins)
 
 
 CIRCUITS = {
-    "foot": Circuit(("left", "right", *AXES), _foot_levels),
+    "foot": Circuit(("left", "right", *AXES, "battery", *BUTTON_PINS), _foot_levels),
     "valve": Circuit((*LOOPS, *SWITCH_PINS), _valve_levels),
 }

@@ -36,16 +36,30 @@ def test_the_foot_node_follows_its_inputs_at_100_hz():
     stream = Stream("frames")
     with Board("foot", FOOT) as board:
         (samples,) = stream.feed(board.run(Samples(t, FOOT, inputs)), 0.0)
-    assert samples.channels == FOOT
+    assert samples.channels == (*FOOT, "battery", "help", "cancel")
     np.testing.assert_allclose(samples.t, t[1:200])
     np.testing.assert_allclose(samples.values[:, :2], inputs[1:200, :2], atol=1)
-    np.testing.assert_allclose(samples.values[:, 2:], inputs[1:200, 2:], atol=0.025)
+    np.testing.assert_allclose(samples.values[:, 2:5], inputs[1:200, 2:], atol=0.025)
     assert stream.counters["lost_frames"] == stream.counters["bad_records"] == 0
 
 
 def test_floating_pins_are_not_an_accelerometer_and_a_cut_wire_is_not_a_lifted_foot():
     values = read("foot", {"left": 44.0}).values
     assert np.all(values[:, 0] == 44) and np.isnan(values[:, 1:]).all()
+
+
+@pytest.mark.parametrize("percent", [0, 15, 60, 100])
+def test_the_foot_node_reads_its_battery(percent):
+    np.testing.assert_allclose(read("foot", {"battery": percent}).values[:, 5], percent, atol=2)
+
+
+def test_a_press_of_a_tenth_of_a_second_is_sent_and_a_spike_is_not():
+    t = np.array([0, 0.205, 0.305, 0.505, 0.515, 0.605, 0.705, 1])
+    inputs = np.array([[0, 1, 0, 1, 0, 0, 0, 0], [0, 0, 0, 0, 0, 1, 0, 0]], dtype=float).T
+    with Board("foot", ("help", "cancel")) as board:
+        (samples,) = Stream("frames").feed(board.run(Samples(t, ("help", "cancel"), inputs)), 0.0)
+    for pressed, start_s in zip(samples.values[:, 6:].T, (0.23, 0.63), strict=True):
+        np.testing.assert_allclose(samples.t[pressed != 0], start_s + np.arange(8) / 100)
 
 
 @pytest.mark.parametrize("values", [(100, 97, 60, 1, 0), (0, 2, 0, 0, 1), (50, 30, 20, 0, 0)])
@@ -80,8 +94,8 @@ def test_the_node_starts_again_after_a_reset_or_by_its_watchdog(mishap, lost_s):
 
 
 def test_a_channel_without_a_pin_is_refused():
-    with pytest.raises(InputError, match='no input for "battery"'):
-        Board("foot", ["left", "battery"])
+    with pytest.raises(InputError, match='no input for "flow"'):
+        Board("foot", ["left", "flow"])
 
 
 def test_make_firmware_writes_the_file_that_the_manual_flashes():
