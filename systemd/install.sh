@@ -82,7 +82,7 @@ build_program() {
     release=$root/opt/edgemon/release-$(date +%Y%m%d-%H%M%S)-$$
     [ -n "$dry_run" ] || trap 'rm -rf "$release"' EXIT
     run "$python" -m venv "$release"
-    run "$release/bin/pip" install --quiet --disable-pip-version-check "${source}[web]"
+    run "$release/bin/pip" install --quiet --disable-pip-version-check "${source}[web,notify,ble]"
     program=$release/bin/edgemon
 }
 

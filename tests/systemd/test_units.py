@@ -55,6 +55,10 @@ def test_nothing_hides_serial_ports_the_database_or_the_boot_id():
     assert values("SupplementaryGroups") == ["dialout"]
 
 
+def test_the_udev_rule_never_matches_on_a_hub_above_the_device():
+    assert "ATTRS{" not in (FOLDER / "70-edgemon.rules").read_text()
+
+
 def test_the_daemon_waits_for_nothing_and_is_restarted_without_end():
     assert values("After") == ["network.target"]
     assert values("(?:Wants|Requires|Requisite|BindsTo)") == []
@@ -86,14 +90,17 @@ def permitted_calls():
 
 
 def test_the_sandbox_permits_all_that_a_working_daemon_does(tmp_path):
-    notify = '[[notify]]\ncommand = ["tee", "told"]'
+    more = '[[notify]]\ncommand = ["tee", "told"]\n'
+    for name, link in (("phone", 'topic = "phone"'), ("tool", 'command = ["sh", "-c", "echo 9; echo 9"]')):
+        more += f'[[source]]\nname = "{name}"\n{link}\nformat = "csv"\ncolumns = ["level"]\n'
+        more += f'[[monitor]]\nname = "{name}"\nsource = "{name}"\nprofile = "tank.toml"\n'
     with (
         Broker(tmp_path) as broker,
         closing(Gauge(tmp_path / "gauge")) as gauge,
         socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
     ):
         config, trace = tmp_path / "site.toml", tmp_path / "trace"
-        config.write_text(tank_config(tmp_path, broker, mqtt='host = "localhost"', more=notify))
+        config.write_text(tank_config(tmp_path, broker, mqtt='host = "localhost"', more=more))
         systemd.bind(f"\0{tmp_path}"[:100])
         systemd.settimeout(60)
         env = {
@@ -126,5 +133,6 @@ def test_the_sandbox_permits_all_that_a_working_daemon_does(tmp_path):
         values("RestrictAddressFamilies")[0].split()
     )
     written = set(re.findall(r'openat\(\w+, "([^"]+)", O_(?:WRONLY|RDWR)', text))
-    expected = {f"{tmp_path}/monitor.db{end}" for end in ("", "-wal", "-shm", "-journal")}
-    assert written - expected == {f"{tmp_path}/gauge", "told"}
+    expected = {path for path in written if path.startswith(f"{tmp_path}/monitor.db")}
+    terminals = {path for path in written if path.startswith("/dev/pt")}
+    assert terminals and written - expected - terminals == {f"{tmp_path}/gauge", "told"}
