@@ -2,18 +2,22 @@
 
 import math
 from collections import Counter
-from itertools import groupby
+from collections.abc import Mapping, Sequence
+from typing import Self
 
 import numpy as np
 
 from firmware_bridge.codecs.csv_lines import CsvDecoder
 from firmware_bridge.codecs.frames import FrameDecoder
 from firmware_bridge.codecs.json_lines import JsonDecoder
-from firmware_bridge.codecs.rows import Decoder, Row, Splitter
+from firmware_bridge.codecs.rows import Decoder, NotSelected, Row, RowBlock, Selection
+from firmware_bridge.codecs.witmotion import WitMotionDecoder
 from firmware_bridge.samples import Samples
-from firmware_bridge.settings import StreamFormat, TimeUnit
+from firmware_bridge.settings import Condition, SourceSettings
 from firmware_bridge.timing.clock import Clock
 from firmware_bridge.timing.pace import PaceCheck
+from firmware_bridge.timing.replays import ReplayFilter
+from firmware_bridge.timing.units import TICKS_PER_S, TimeUnit
 
 COUNTERS = (
     *("bytes", "rows", "bad_records", "overlong", "bad_values", "missing_values"),
@@ -21,25 +25,47 @@ COUNTERS = (
 )
 MAX_NO_ROWS_S = 1.0
 """How long bytes may come without a row before that is a problem."""
-
-_TICKS_PER_S = {"s": 1.0, "ms": 1e3, "us": 1e6}
+MIN_BLOCK_RECORDS, MAX_BLOCK_RECORDS = 24, 1024
 
 
 class Stream:
     def __init__(
         self,
-        wire_format: StreamFormat,
+        wire_format: str,
         columns: tuple[str, ...] = (),
         t_unit: TimeUnit = "s",
         timeout_s: float = math.inf,
+        *,
+        rows: str = "",
+        where: Mapping[str, Condition] = {},
+        fields: Mapping[str, str] = {},
+        drops_replays: bool = False,
     ) -> None:
+        self.format = wire_format
         self.counters = Counter(dict.fromkeys(COUNTERS, 0))
         self.problem: str | None = None
+        selection = Selection(tuple(columns), TICKS_PER_S[t_unit], rows, where, fields)
+        self.decoder = _decoder(wire_format, self.counters, selection)
+        self._replays = ReplayFilter(self.counters) if drops_replays else None
         self._clock = Clock(self.counters)
         self._pace = PaceCheck(timeout_s)
         self._no_rows_since_s: float | None = None
-        self._last_error = ""
-        self._decode_as(wire_format, tuple(columns), t_unit)
+        self._cause = ""
+        """Why there have been no rows since then."""
+        self._block_records = MIN_BLOCK_RECORDS
+
+    @classmethod
+    def of(cls, settings: SourceSettings, timeout_s: float = math.inf) -> Self:
+        return cls(
+            settings.format,
+            settings.columns,
+            settings.t_unit,
+            timeout_s,
+            rows=settings.rows,
+            where=settings.where,
+            fields=settings.fields,
+            drops_replays=bool(settings.topic),
+        )
 
     @property
     def holding(self) -> bool:
@@ -52,57 +78,81 @@ class Stream:
 
     def feed(self, data: bytes, monotonic_s: float) -> list[Samples]:
         self.counters["bytes"] += len(data)
-        rows: list[Row] = []
-        for record in self._splitter.split(data):
-            try:
-                rows += self._decoder.decode(record)
-            except ValueError as error:
-                self.counters["bad_records"] += 1
-                self._last_error = f"{repr(record[:40])[1:]} was refused: {error}"
-        placed = self._clock.place(rows, monotonic_s)
-        if placed:
-            self._no_rows_since_s, self._last_error = None, ""
-            first_t, last_t = placed[0][0], placed[-1][0]
-            self.problem = self._pace.problem(first_t, last_t, self._clock.usual_step_s, monotonic_s)
-            if self.problem:
-                self.counters["bad_times"] += len(placed)
-                return []
-        elif data:
-            self._note_no_rows(bool(rows), monotonic_s)
-        return [self._samples(list(run)) for _, run in groupby(placed, lambda pair: id(pair[1].channels))]
+        chunks = self._clock.place(self._decode(self.decoder.split(data), monotonic_s), monotonic_s)
+        if not chunks:
+            if data:
+                self._note_no_rows(monotonic_s)
+            return []
+        self._no_rows_since_s, self._cause = None, ""
+        first_t, last_t = float(chunks[0].t[0]), float(chunks[-1].t[-1])
+        self.problem = self._pace.problem(first_t, last_t, self._clock.usual_step_s, monotonic_s)
+        self.counters["bad_times" if self.problem else "rows"] += sum(map(len, chunks))
+        for values in (samples.values for samples in chunks):
+            if not np.isfinite(values).all():
+                self.counters.update(
+                    missing_values=int(np.isnan(values).sum()), bad_values=int(np.isinf(values).sum())
+                )
+        return [] if self.problem else chunks
 
-    def reconnect(self) -> None:
+    def reconnect(self, mid_record: bool = True) -> None:
         """Call after a break in the link, so that the halves of two records are not read as one."""
-        self._splitter.reconnect()
-        self._decoder.reconnect()
-        self.problem, self._no_rows_since_s, self._last_error = None, None, ""
+        self.decoder.reconnect(mid_record)
+        self.problem, self._no_rows_since_s, self._cause = None, None, ""
 
-    def _decode_as(self, wire_format: StreamFormat, columns: tuple[str, ...], t_unit: TimeUnit) -> None:
-        self.format = wire_format
-        self._decoder: Decoder
-        if wire_format == "frames":
-            self._decoder = FrameDecoder(self.counters)
-        else:
-            kind = CsvDecoder if wire_format == "csv" else JsonDecoder
-            self._decoder = kind(self.counters, columns, _TICKS_PER_S[t_unit])
-        self._splitter = Splitter(self._decoder.delimiters, self.counters)
+    def _decode(self, records: list[bytes], monotonic_s: float) -> list[Row | RowBlock]:
+        """In blocks that grow while the records are flawless, and otherwise one by one."""
+        decoded: list[Row | RowBlock] = []
+        start = 0
+        while batch := records[start : start + self._block_records]:
+            start += len(batch)
+            if len(batch) < MIN_BLOCK_RECORDS or self._replays:
+                decoded += self._decode_each(batch, monotonic_s)
+            elif block := self.decoder.decode_block(batch):
+                decoded.append(block)
+                self._block_records = min(4 * self._block_records, MAX_BLOCK_RECORDS)
+            else:
+                decoded += self._decode_each(batch, monotonic_s)
+                self._block_records = MIN_BLOCK_RECORDS
+        return decoded
 
-    def _samples(self, placed: list[tuple[float, Row]]) -> Samples:
-        values = np.array([row.values for _, row in placed])
-        if missing := values.size - int(np.count_nonzero(np.isfinite(values))):
-            infinite = np.isinf(values)
-            values[infinite] = np.nan
-            self.counters.update(missing_values=missing, bad_values=int(np.count_nonzero(infinite)))
-        self.counters["rows"] += len(placed)
-        return Samples(np.array([t for t, _ in placed]), placed[0][1].channels, values)
+    def _decode_each(self, records: Sequence[bytes], monotonic_s: float) -> list[Row]:
+        rows: list[Row] = []
+        for record in records:
+            try:
+                rows += self.decoder.decode(record)
+            except ValueError as error:
+                refusal = f'"{record[:40].decode(errors="ignore")}"' if is_text(record) else "a record"
+                refusal = " ".join(f"{refusal} was refused: {error}"[:300].split())
+                refusal = "".join(filter(str.isprintable, refusal))
+                if isinstance(error, NotSelected):
+                    self.counters["unselected_records"] += 1
+                else:
+                    self.counters["bad_records"] += 1
+                    self.decoder.note = refusal
+                is_readable = is_text(record) and self.format in ("csv", "jsonl")
+                self._cause = f'no "{self.format}" rows ({refusal}).'
+                self._cause += "" if is_readable else " Check format and baud."
+        if rows:
+            self._cause = 'their time "t" is missing or does not move forward. Check t_unit.'
+            if self._replays and not (rows := self._replays.fresh(rows, monotonic_s)):
+                self._cause = "their rows are old ones, sent again."
+        return rows
 
-    def _note_no_rows(self, decoded: bool, monotonic_s: float) -> None:
+    def _note_no_rows(self, monotonic_s: float) -> None:
         if self._no_rows_since_s is None:
             self._no_rows_since_s = monotonic_s
-        if monotonic_s - self._no_rows_since_s < MAX_NO_ROWS_S:
-            return
-        if decoded:
-            self.problem = 'rows arrive, but their time "t" is missing or does not move forward.'
-        else:
-            cause = f" ({self._last_error})" if self._last_error else ""
-            self.problem = f'bytes arrive, but no "{self.format}" rows{cause}. Check format and baud.'
+        if monotonic_s - self._no_rows_since_s >= MAX_NO_ROWS_S:
+            self.problem = "bytes arrive, but " + (
+                self._cause or f'no "{self.format}" rows. Check format and baud.'
+            )
+
+
+def _decoder(wire_format: str, counters: Counter[str], selection: Selection) -> Decoder:
+    if wire_format in ("csv", "jsonl"):
+        return (CsvDecoder if wire_format == "csv" else JsonDecoder)(counters, selection)
+    return {"frames": FrameDecoder, "witmotion": WitMotionDecoder}[wire_format](counters)
+
+
+def is_text(record: bytes) -> bool:
+    text = record[:200].decode(errors="replace").expandtabs()
+    return text.isprintable() and "\ufffd" not in text[:-1]

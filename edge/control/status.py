@@ -60,6 +60,8 @@ class SourceReport(msgspec.Struct, frozen=True, kw_only=True):
     silent_s: float | None
     """Since its last reading. None before the first."""
     problem: str | None
+    note: str | None = None
+    """The latest bad input, or what the source has had to work around."""
     samples: int
     """Rows given to its monitors."""
     counters: dict[str, int]

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from edge.config.site import Config
+from edge.config.sources import open_configured
 from edge.daemon.read_batching import ReadBatching
 from firmware_bridge.samples import Samples
-from firmware_bridge.sources import open_source
 from firmware_bridge.sources.streaming import StreamSource
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,10 @@ WARNING_INTERVAL_S = 60.0
 
 class Inputs:
     def __init__(self, config: Config) -> None:
-        self.sources = {settings.name: open_source(settings, config.folder) for settings in config.sources}
+        self.sources = {
+            settings.name: open_configured(settings, config.mqtt, config.folder)
+            for settings in config.sources
+        }
         self.rows: Counter[str] = Counter()
         self._batching = {
             name: ReadBatching(min(p.slice_s for p in config.profiles_on(name))) for name in self.sources

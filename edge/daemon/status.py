@@ -107,10 +107,11 @@ class StatusCollector:
             )
             reports[settings.name] = SourceReport(
                 format=settings.format,
-                location=settings.port or settings.path,
+                location=settings.location,
                 live=heard_s is not None and now_s - heard_s <= source.timeout_s,
                 silent_s=_age_s(heard_s, now_s),
                 problem=source.problem,
+                note=source.note,
                 samples=self._inputs.rows[settings.name],
                 counters=dict(source.counters),
             )

@@ -40,7 +40,7 @@ _FACTORS = {
 }
 """For each unit that a channel may need, how much of it one of a header's units is."""
 _KNOWN_UNITS = "|".join(re.escape(unit) for factors in _FACTORS.values() for unit in factors)
-_WITH_UNIT = re.compile(rf"(.+?)(?:\s*[(\[](.*)[)\]]|[\s_/]+({_KNOWN_UNITS}|%))", re.IGNORECASE)
+_WITH_UNIT = re.compile(rf"(.+?)(?:\s*[(\[\uff08](.*)[)\]\uff09]|[\s_/]+({_KNOWN_UNITS}|%))", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

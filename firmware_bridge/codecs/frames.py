@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firmware_bridge.codecs.rows import Row
+from firmware_bridge.codecs.rows import Decoder, Row, RowBlock
 from firmware_bridge.samples import Samples
 from firmware_bridge.scaling import Scaling
 from firmware_bridge.settings import MAX_CHANNELS, TIME_COLUMN
@@ -43,19 +43,22 @@ class _Hello:
     channels: tuple[Channel, ...]
     values: struct.Struct
     missing: int | None
+    record: bytes
+    """The hello itself, as it comes between two ENDs."""
+    frame: np.dtype[np.void]
 
 
-class FrameDecoder:
+class FrameDecoder(Decoder):
     delimiters = END
 
     def __init__(self, counters: Counter[str]) -> None:
-        self._counters = counters
+        super().__init__(counters)
         self._layout: _Hello | None = None
         self._awaiting_hello: deque[bytes] = deque(maxlen=MAX_FRAMES_AWAITING_HELLO)
         self._previous: tuple[int, int] | None = None
 
     def decode(self, record: bytes) -> list[Row]:
-        frame = record.replace(ESCAPED_END, END).replace(ESCAPED_ESCAPE, ESCAPE)
+        frame = _unescaped(record)
         body, crc = frame[:-2], int.from_bytes(frame[-2:], "little")
         if crc != _crc(body):
             raise ValueError("its checksum is wrong")
@@ -68,7 +71,34 @@ class FrameDecoder:
             raise ValueError("its length is wrong") from None
         raise ValueError("it is neither a hello nor a sample")
 
-    def reconnect(self) -> None:
+    def decode_block(self, records: Sequence[bytes]) -> RowBlock | None:
+        if (layout := self._layout) is None or self._previous is None or self._awaiting_hello:
+            return None
+        samples = [record for record in records if record != layout.record]
+        data = _unescaped(b"".join(samples))
+        if not samples or len(data) != len(samples) * layout.frame.itemsize:
+            return None
+        frames = np.frombuffer(data, layout.frame)
+        sequence = (self._previous[0] + 1 + np.arange(len(frames))) % 2**16
+        is_flawless = (
+            (frames["kind"] == SAMPLE)
+            & (frames["layout"] == layout.number)
+            & (frames["sequence"] == sequence)
+        )
+        if not is_flawless.all() or frames["crc"].tolist() != _crcs(data, layout.frame.itemsize):
+            return None
+        self._previous = int(sequence[-1]), int(frames["ms"][-1])
+        with np.errstate(all="ignore"):
+            raws = frames["raws"].astype(float)
+            values = np.column_stack(
+                [channel.scaled(raw) for channel, raw in zip(layout.channels, raws.T, strict=True)]
+            )
+        if layout.missing is not None:
+            values[raws == layout.missing] = math.nan
+        return RowBlock(frames["ms"] / 1000, layout.names, values)
+
+    def reconnect(self, mid_record: bool) -> None:
+        super().reconnect(mid_record)
         self._awaiting_hello.clear()
 
     def _hello(self, body: bytes, crc: int) -> list[Row]:
@@ -80,7 +110,7 @@ class FrameDecoder:
             if _SAMPLE_HEAD.unpack_from(frame)[1] == crc
             and len(frame) == _SAMPLE_HEAD.size + self._layout.values.size
         ]
-        self._counters["bad_records"] += len(self._awaiting_hello) - len(waiting)
+        self.counters["bad_records"] += len(self._awaiting_hello) - len(waiting)
         self._awaiting_hello.clear()
         return [row for frame in waiting for row in self._sample(frame)]
 
@@ -97,7 +127,7 @@ class FrameDecoder:
         if self._previous == (sequence, device_ms):
             raise ValueError("it repeats the frame before")
         if self._previous and device_ms >= self._previous[1]:
-            self._counters["lost_frames"] += (sequence - self._previous[0] - 1) % 2**16
+            self.counters["lost_frames"] += (sequence - self._previous[0] - 1) % 2**16
         self._previous = sequence, device_ms
         values = [
             math.nan if raw == layout.missing else channel.scaled(raw)
@@ -114,7 +144,8 @@ class FrameEncoder:
         for channel in channels:
             name = channel.name.encode()
             hello += _CHANNEL_HEAD.pack(channel.scale, channel.offset, len(name)) + name
-        self._hello = hello
+        self._hello = END + _escaped(_with_crc(hello)) + END
+        self._frame = _sample_frame(len(channels), int16)
         self._layout_number = _crc(hello)
         self._scales = np.array([channel.scale for channel in channels])
         self._offsets = np.array([channel.offset for channel in channels])
@@ -126,28 +157,44 @@ class FrameEncoder:
         raws = (samples.values - self._offsets) / self._scales
         if self._int16:
             raws = np.nan_to_num(raws.round().clip(MISSING + 1, -MISSING - 1), nan=MISSING)
-        bodies = []
-        for device_s, raw in zip(
-            samples.t.tolist(), raws.astype("<i2" if self._int16 else "<f4"), strict=True
-        ):
+        frames = np.zeros(len(samples), self._frame)
+        frames["kind"], frames["layout"], frames["raws"] = SAMPLE, self._layout_number, raws
+        frames["sequence"] = (self._sequence + np.arange(len(frames))) % 2**16
+        frames["ms"] = (samples.t * 1000).round() % 2**32
+        frames["crc"] = _crcs(frames.tobytes(), size := self._frame.itemsize)
+        self._sequence += len(frames)
+        data, parts = frames.tobytes(), []
+        for start, device_s in zip(range(0, len(data), size), samples.t.tolist(), strict=True):
             if abs(device_s - self._hello_s) >= HELLO_INTERVAL_S:
                 self._hello_s = device_s
-                bodies.append(self._hello)
-            head = _SAMPLE_HEAD.pack(
-                SAMPLE, self._layout_number, self._sequence, round(device_s * 1000) % 2**32
-            )
-            bodies.append(head + raw.tobytes())
-            self._sequence = (self._sequence + 1) % 2**16
-        return b"".join(map(_framed, bodies))
+                parts.append(self._hello)
+            parts += (END, _escaped(data[start : start + size]), END)
+        return b"".join(parts)
+
+
+def _sample_frame(channels: int, int16: bool) -> np.dtype[np.void]:
+    head = [("kind", "S1"), ("layout", "<u2"), ("sequence", "<u2"), ("ms", "<u4")]
+    return np.dtype([*head, ("raws", "<i2" if int16 else "<f4", (channels,)), ("crc", "<u2")])
 
 
 def _crc(body: bytes) -> int:
     return crc_hqx(body, 0xFFFF)
 
 
-def _framed(body: bytes) -> bytes:
-    frame = body + _crc(body).to_bytes(2, "little")
-    return END + frame.replace(ESCAPE, ESCAPED_ESCAPE).replace(END, ESCAPED_END) + END
+def _crcs(frames: bytes, size: int) -> list[int]:
+    return [crc_hqx(frames[start : start + size - 2], 0xFFFF) for start in range(0, len(frames), size)]
+
+
+def _with_crc(body: bytes) -> bytes:
+    return body + _crc(body).to_bytes(2, "little")
+
+
+def _escaped(frame: bytes) -> bytes:
+    return frame.replace(ESCAPE, ESCAPED_ESCAPE).replace(END, ESCAPED_END)
+
+
+def _unescaped(record: bytes) -> bytes:
+    return record.replace(ESCAPED_END, END).replace(ESCAPED_ESCAPE, ESCAPE)
 
 
 def _read_hello(body: bytes, crc: int) -> _Hello:
@@ -169,4 +216,12 @@ def _read_hello(body: bytes, crc: int) -> _Hello:
     if position != len(body) or not 0 < len(usable) == len(names) <= MAX_CHANNELS:
         raise ValueError(f"its hello does not give 1 to {MAX_CHANNELS} distinct channel names")
     values = struct.Struct(f"<{len(names)}{value_type.decode()}")
-    return _Hello(crc, names, tuple(channels), values, MISSING if value_type == b"h" else None)
+    return _Hello(
+        crc,
+        names,
+        tuple(channels),
+        values,
+        MISSING if value_type == b"h" else None,
+        _escaped(_with_crc(body)),
+        _sample_frame(len(names), value_type == b"h"),
+    )

@@ -1,74 +1,125 @@
-"""The `jsonl` format: a flat JSON object per line."""
+"""The `jsonl` format: a JSON message per line, which is one row or holds a list of them."""
 
 import json
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
+from itertools import chain
 
-from firmware_bridge.codecs.rows import Row
+from firmware_bridge.codecs.named_values import NamedValues
+from firmware_bridge.codecs.rows import Decoder, NotSelected, Row, Selection
 from firmware_bridge.samples import Samples
-from firmware_bridge.settings import MAX_CHANNELS, TIME_COLUMN
+from firmware_bridge.settings import TIME_COLUMN
 
-MAX_NAME_LENGTH = 64
-LINES_TO_LOSE_THE_CLOCK = 3
+MAX_DEPTH = 16
+MAX_VALUES = 20_000
+"""In one row, with all that is nested in it."""
+MAX_CELLS = 2_000_000
+"""Rows times channels, in one message."""
 
 # Unlike msgspec, this reads the NaN and Infinity that devices do send.
 _parse = json.JSONDecoder(parse_int=float).decode
 
 
-class JsonDecoder:
-    """The channels are the configured columns, or else every key that has had a number or null."""
+class JsonDecoder(Decoder):
+    max_record_bytes = 2**20
 
-    delimiters = b"\n\r"
-
-    def __init__(self, counters: Counter[str], columns: tuple[str, ...], ticks_per_s: float) -> None:
-        self._counters = counters
-        self._ticks_per_s = ticks_per_s
-        self._columns = columns
-        self._channels = tuple(name for name in columns if name != TIME_COLUMN)
-        self._known = {TIME_COLUMN}
-        self._lines_without_time = LINES_TO_LOSE_THE_CLOCK
-
-    def reconnect(self) -> None:
-        """A cut line is not JSON, and the names come with every row."""
+    def __init__(self, counters: Counter[str], selection: Selection) -> None:
+        super().__init__(counters)
+        self._selection = selection
+        self._named = NamedValues(counters, selection)
+        self._shared_times = _SharedTimes()
 
     def decode(self, record: bytes) -> list[Row]:
-        try:
-            fields = _parse(record[record.index(b"{") :].decode())
-        except (ValueError, RecursionError):
-            raise ValueError("it is not a JSON object") from None
-        if not self._columns and not self._known.issuperset(fields):
-            self._learn([key for key, value in fields.items() if isinstance(value, float | bool | None)])
-        values = list(map(fields.get, self._channels))
-        if TIME_COLUMN not in fields and not any(isinstance(value, float | bool) for value in values):
-            raise ValueError("it has no number for any channel")
-        readings = [value if type(value) is float else self._reading(value) for value in values]
-        return [Row(self._device_s(fields.get(TIME_COLUMN)), self._channels, readings)] if readings else []
+        message = flattened(parse_message(record))
+        path = self._selection.rows
+        if not (items := message.get(path)) or not isinstance(items, list):
+            if path:
+                raise NotSelected(f'it has no list of rows at "{path}"')
+            self._note_lists(message)
+            if not self._selection.accepts(message):
+                raise NotSelected("it does not match `where`")
+            return self._named.row(message)
+        if len(items) * len(message) > MAX_CELLS:
+            raise ValueError(f"its rows have more than {MAX_CELLS:,} values in all")
+        return self._rows_of(message, [flattened(item) for item in items])
 
-    def _learn(self, keys: list[str]) -> None:
-        usable = [key for key in keys if 0 < len(key) <= MAX_NAME_LENGTH and key.isprintable()]
-        if new := [key for key in usable if key not in self._known]:
-            self._channels += tuple(new)
-            if len(self._channels) > MAX_CHANNELS:
-                # Damaged keys pile up on a noisy link. They must not lock out a real one.
-                self._channels = tuple(key for key in usable if key != TIME_COLUMN)[:MAX_CHANNELS]
-            self._known = {TIME_COLUMN, *self._channels}
+    def _rows_of(self, message: dict[str, object], items: list[dict[str, object]]) -> list[Row]:
+        """What a row lacks is looked for in its message."""
+        chosen = [named for item in items if self._selection.accepts(named := message | item)]
+        if not chosen:
+            raise NotSelected("none of its rows matches `where`")
+        rows: list[Row] = []
+        for named in chosen:
+            rows += self._named.row(named)
+            if rows and len(rows) * len(rows[-1].values) > MAX_CELLS:
+                raise ValueError(f"its rows have more than {MAX_CELLS:,} values in all")
+        if not rows or any(row.device_s is None or math.isnan(row.device_s) for row in rows):
+            return rows
+        if self._named.time_key not in items[0]:
+            return self._shared_times.spread(rows)
+        return sorted(rows, key=lambda row: row.device_s or 0.0)
 
-    def _reading(self, value: object) -> float:
-        if isinstance(value, bool):
-            return float(value)
-        self._counters["bad_values"] += value is not None
-        return math.nan
+    def _note_lists(self, message: dict[str, object]) -> None:
+        if not (self._selection.columns or self._selection.fields.keys() - {TIME_COLUMN}):
+            for path in row_lists(message)[:1]:
+                self.counters["unread_lists"] += 1
+                self.note = f"the list at {path[:64]!r} is not read. If it holds the rows, name it in `rows`"
 
-    def _device_s(self, stamp: object) -> float | None:
-        """NaN for a line that lacks the time when its neighbours have it."""
-        if self._columns and TIME_COLUMN not in self._columns:
-            return None
-        if isinstance(stamp, float):
-            self._lines_without_time = 0
-            return stamp / self._ticks_per_s
-        self._lines_without_time += 1
-        return math.nan if self._columns or self._lines_without_time <= LINES_TO_LOSE_THE_CLOCK else None
+
+class _SharedTimes:
+    """Rows that have only their message's time follow it at the spacing that earlier messages showed."""
+
+    def __init__(self) -> None:
+        self._before: list[Row] = []
+        self._spacings_s: deque[float] = deque(maxlen=5)
+
+    def spread(self, rows: list[Row]) -> list[Row]:
+        before, self._before = self._before, rows
+        batches = [rows] if self._spacings_s else [before, rows]
+        if before and (step_s := (rows[0].device_s or 0.0) - (before[0].device_s or 0.0)) > 0:
+            self._spacings_s.append(step_s / len(before))
+        if not self._spacings_s:
+            return []
+        spacing_s = sorted(self._spacings_s)[(len(self._spacings_s) - 1) // 2]
+        numbered = chain.from_iterable(map(enumerate, batches))
+        return [row._replace(device_s=(row.device_s or 0.0) + n * spacing_s) for n, row in numbered]
+
+
+def parse_message(record: bytes) -> object:
+    """Boot noise has no line end of its own, so it may be stuck to the front."""
+    try:
+        start = 0 if record.lstrip(b"[ ").startswith(b"{") else record.index(b"{")
+        return _parse(record[start:].decode())
+    except (ValueError, RecursionError):
+        raise ValueError("it is not a JSON object") from None
+
+
+def flattened(value: object) -> dict[str, object]:
+    """By paths such as `values.x` or `acc.0`. A list of objects or of lists stays whole."""
+    if isinstance(value, dict) and {dict, list}.isdisjoint(map(type, value.values())):
+        return value
+    found: dict[str, object] = {}
+    _flatten(value, "", found, 0)
+    return found
+
+
+def row_lists(message: dict[str, object]) -> list[str]:
+    return [path for path, value in message.items() if type(value) is list]
+
+
+def _flatten(value: object, path: str, found: dict[str, object], depth: int) -> None:
+    if depth > MAX_DEPTH or len(found) > MAX_VALUES or len(path) > 1000:
+        raise ValueError(
+            f"it is nested more than {MAX_DEPTH} deep, or has over {MAX_VALUES:,} values in a row"
+        )
+    if isinstance(value, dict) or (
+        isinstance(value, list) and not (value and type(value[0]) in (dict, list))
+    ):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            _flatten(inner, f"{path}.{key}" if path else str(key), found, depth + 1)
+    else:
+        found[path] = value
 
 
 class JsonEncoder:

@@ -1,1 +1,1 @@
-"""A read-only Modbus RTU master that never blocks."""
+"""A read-only Modbus master that never blocks."""

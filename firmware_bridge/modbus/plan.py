@@ -5,16 +5,25 @@ import struct
 from collections import defaultdict
 from dataclasses import dataclass
 
+from firmware_bridge.modbus.framing import FUNCTIONS, RTU_REQUEST_BYTES, RTU_RESPONSE_OVERHEAD_BYTES
 from firmware_bridge.modbus.registers import Register
-from firmware_bridge.modbus.rtu import FUNCTIONS, REQUEST_BYTES, RESPONSE_OVERHEAD_BYTES
 from firmware_bridge.settings import SourceSettings
 
-MAX_REGISTERS_PER_READ = 125
 MAX_BITS_PER_READ = 2000
 ASSUMED_TURNAROUND_S = 0.02
 """A unit's time to answer, and a USB adapter's to pass the answer on."""
 
-_STRUCT_FORMATS = {"uint16": ">H", "int16": ">h", "uint32": ">I", "int32": ">i", "float32": ">f"}
+_STRUCT_FORMATS = {
+    "uint16": ">H",
+    "int16": ">h",
+    "uint32": ">I",
+    "int32": ">i",
+    "float32": ">f",
+    "uint64": ">Q",
+    "int64": ">q",
+    "float64": ">d",
+}
+_STEPS = {"big": 1, "little": -1}
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,13 @@ class RegisterBlock:
     def data_bytes(self) -> int:
         return math.ceil(self.count / 8) if self.first.is_bit else 2 * self.count
 
+    def halves(self) -> list["RegisterBlock"]:
+        """Nothing, if all its fields are at one address."""
+        addresses = sorted({field.register.address for field in self.fields})
+        middle = addresses[len(addresses) // 2]
+        low = tuple(field for field in self.fields if field.register.address < middle)
+        return [RegisterBlock(low), RegisterBlock(self.fields[len(low) :])] if low else []
+
     def readings(self, data: bytes) -> dict[int, float]:
         """By column."""
         return {field.column: self._reading(field.register, data) for field in self.fields}
@@ -57,10 +73,11 @@ class RegisterBlock:
         if register.is_bit:
             raw = data[index // 8] >> index % 8 & 1
         else:
-            words = data[2 * index : 2 * (index + register.width)]
-            if register.word_order == "little":
-                words = words[2:] + words[:2]
-            (raw,) = struct.unpack(_STRUCT_FORMATS[register.type], words)
+            words = [data[2 * n : 2 * n + 2] for n in range(index, index + register.width)]
+            ordered = (word[:: _STEPS[register.byte_order]] for word in words[:: _STEPS[register.word_order]])
+            (raw,) = struct.unpack(_STRUCT_FORMATS[register.type], b"".join(ordered))
+            if register.bit is not None:
+                raw = int(raw) >> register.bit & 1
         return register.scaled(raw)
 
 
@@ -71,16 +88,16 @@ def blocks_by_unit(settings: SourceSettings) -> dict[int, list[RegisterBlock]]:
     plan: dict[int, list[RegisterBlock]] = defaultdict(list)
     for unit, field in sorted(fields, key=lambda f: (f[0], f[1].register.table, f[1].register.address)):
         blocks = plan[unit]
-        if blocks and _extends(blocks[-1], field.register):
+        if blocks and _extends(blocks[-1], field.register, settings.max_registers):
             blocks[-1] = RegisterBlock((*blocks[-1].fields, field))
         else:
             blocks.append(RegisterBlock((field,)))
     return dict(plan)
 
 
-def _extends(block: RegisterBlock, register: Register) -> bool:
+def _extends(block: RegisterBlock, register: Register, max_registers: int) -> bool:
     index = register.address - block.first.address
-    limit = MAX_BITS_PER_READ if register.is_bit else MAX_REGISTERS_PER_READ
+    limit = MAX_BITS_PER_READ if register.is_bit else max_registers
     return register.table == block.first.table and index <= block.count and index + register.width <= limit
 
 
@@ -88,15 +105,23 @@ def _character_s(settings: SourceSettings) -> float:
     return (9 + (settings.parity != "none") + settings.stop_bits) / settings.baud
 
 
-def frame_gap_s(settings: SourceSettings) -> float:
-    """The silence that must come before a request."""
+def _frame_gap_s(settings: SourceSettings) -> float:
     return max(3.5 * _character_s(settings), 0.00175)
+
+
+def pause_s(settings: SourceSettings) -> float:
+    """The silence that must come before a request."""
+    return max(_frame_gap_s(settings), settings.pause_s)
+
+
+def reply_timeout_s(settings: SourceSettings) -> float:
+    return settings.reply_timeout_s or (0.2 if settings.link == "device" else 0.5)
 
 
 def wire_s(block: RegisterBlock, settings: SourceSettings) -> float:
     """How long a request and its reply occupy the bus."""
-    characters = REQUEST_BYTES + RESPONSE_OVERHEAD_BYTES + block.data_bytes
-    return characters * _character_s(settings) + 2 * frame_gap_s(settings)
+    characters = RTU_REQUEST_BYTES + RTU_RESPONSE_OVERHEAD_BYTES + block.data_bytes
+    return characters * _character_s(settings) + _frame_gap_s(settings) + pause_s(settings)
 
 
 def cycle_s(settings: SourceSettings) -> float:
@@ -109,7 +134,8 @@ def longest_silence_s(settings: SourceSettings) -> float:
     """How long a healthy unit may go unread, should all the others turn slow or die at once."""
     plan = blocks_by_unit(settings).values()
     worst_cycle_s = sum(
-        sum(wire_s(block, settings) + settings.reply_timeout_s for block in blocks) + settings.reply_timeout_s
+        sum(wire_s(block, settings) + reply_timeout_s(settings) for block in blocks)
+        + reply_timeout_s(settings)
         for blocks in plan
     )
     return worst_cycle_s + 2 * max(settings.interval_s, 1.0)

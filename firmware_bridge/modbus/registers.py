@@ -16,16 +16,24 @@ class Register(Scaling, frozen=True):
 
     table: Table
     address: Annotated[int, Meta(ge=0, le=0xFFFF)]
-    type: Literal["uint16", "int16", "uint32", "int32", "float32"] = "uint16"
+    type: Literal["uint16", "int16", "uint32", "int32", "float32", "uint64", "int64", "float64"] = "uint16"
     word_order: Literal["big", "little"] = "big"
+    byte_order: Literal["big", "little"] = "big"
+    """Within each word."""
+    bit: Annotated[int, Meta(ge=0, le=63)] | None = None
+    """0 is the least significant."""
     units: str | tuple[int, ...] = ()
     """The units that have it, when not all of the source's do."""
 
     def __post_init__(self) -> None:
-        if self.is_bit and self.type != "uint16":
-            raise ValueError(f'the table "{self.table}" holds single bits. Remove "type".')
+        if self.is_bit and (self.type != "uint16" or self.bit is not None):
+            raise ValueError(f'the table "{self.table}" holds single bits. Remove "type" and "bit".')
+        if self.bit is not None and (self.bit >= 16 * self.width or "float" in self.type):
+            raise ValueError(
+                f"a {self.type} has no bit {self.bit}. Bits count from 0, in whole-number types."
+            )
         if self.address + self.width > 0x10000:
-            raise ValueError(f"a {self.type} takes two registers, and 65535 is the last.")
+            raise ValueError(f"a {self.type} takes {self.width} registers, and 65535 is the last.")
         super().__post_init__()
 
     @property
@@ -35,7 +43,7 @@ class Register(Scaling, frozen=True):
     @property
     def width(self) -> int:
         """How many addresses it takes."""
-        return 2 if self.type.endswith("32") else 1
+        return int(self.type[-2:]) // 16
 
 
 def unit_numbers(written: str | Sequence[int]) -> tuple[int, ...]:

@@ -27,6 +27,7 @@ class DrbSource:
         self.timeout_s = timeout_s
         self.counters = Counter(reads=0, missing_files=0, bad_files=0)
         self.problem: str | None = None
+        self.note, self.is_open = None, True
         self._path = path
         self._states = settings.states
         self._channels = tuple(settings.states)

@@ -1,43 +1,53 @@
-"""A device that sends rows over a serial port without being asked."""
-
-from pathlib import Path
+"""A device that sends rows without being asked."""
 
 from firmware_bridge.samples import Samples
-from firmware_bridge.settings import SourceSettings
 from firmware_bridge.stream import Stream
 from firmware_bridge.timing.clock import FIRST_ROW_WAIT_S
-from firmware_bridge.transports.serial_port import MAX_READ_BYTES, Port
+from firmware_bridge.transports.base import MAX_READ_BYTES, Transport
 
 
 class StreamSource:
-    def __init__(self, settings: SourceSettings, path: Path, stream: Stream, timeout_s: float) -> None:
-        self.name = settings.name
+    def __init__(self, name: str, transport: Transport, stream: Stream, timeout_s: float) -> None:
+        self.name = name
         self.timeout_s = timeout_s
         self.counters = stream.counters
         self.counters.update(backlogs=0)
-        self._stream = stream
-        self._port = Port(path, settings, self.counters)
+        self._transport, self._stream = transport, stream
         self._due_s: float | None = None
 
     @property
     def problem(self) -> str | None:
-        return self._port.problem or self._stream.problem
+        return self._transport.problem or self._stream.problem
+
+    @property
+    def note(self) -> str | None:
+        return self._stream.decoder.note
 
     @property
     def has_device_time(self) -> bool:
         return self._stream.has_device_time
 
+    @property
+    def is_open(self) -> bool:
+        return self._transport.is_open
+
     def fileno(self) -> int | None:
-        return self._port.fileno()
+        return self._transport.fileno()
 
     def due_s(self) -> float | None:
-        return self._port.reopen_s if self.fileno() is None else self._due_s
+        request_s = self._stream.decoder.request_due_s if self._transport.is_open else None
+        return min(
+            (s for s in (self._transport.due_s, self._due_s, request_s) if s is not None), default=None
+        )
 
     def poll(self, monotonic_s: float) -> list[Samples]:
-        if self._port.open_if_due(monotonic_s):
-            self._stream.reconnect()
-        data = self._port.read(monotonic_s)
+        transport = self._transport
+        if transport.open_if_due(monotonic_s):
+            self._stream.reconnect(transport.opens_mid_record)
+        data = transport.read(monotonic_s)
         chunks = self._stream.feed(data, monotonic_s)
+        if transport.is_open:
+            transport.write(self._stream.decoder.request(monotonic_s), monotonic_s)
         if len(data) == MAX_READ_BYTES:
             self.counters["backlogs"] += 1
             self._due_s = monotonic_s
@@ -46,4 +56,4 @@ class StreamSource:
         return chunks
 
     def close(self) -> None:
-        self._port.close()
+        self._transport.close()

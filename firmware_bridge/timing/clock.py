@@ -7,20 +7,28 @@ it. So one damaged timestamp costs one row, while gaps, wraps and resets cost no
 
 import math
 from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from firmware_bridge.codecs.rows import Row
+import numpy as np
+
+from firmware_bridge.codecs.rows import Row, RowBlock
+from firmware_bridge.samples import Samples
+from firmware_bridge.timing.arrival import ArrivalTimes
+from firmware_bridge.timing.time_of_day import DAY_S
 
 ROWS_TO_CONFIRM = 3
-WRAP_PERIODS_S = (2**32 / 1e3, 2**32 / 1e6)
-"""Those of `millis()` and `micros()`."""
-MAX_GAP_S = 3600.0
-"""A leap this far beyond the host's time is a clock being set. A shorter one is a gap in a recording."""
+WRAP_PERIODS_S = (2**32 / 1e3, 2**32 / 1e6, DAY_S)
+"""Those of `millis()`, `micros()` and a time of day."""
+MAX_GAP_S = 3590.0
+"""A leap this far beyond the host's time is a clock being set, as to summer time. Less is a gap."""
 MAX_DEVICE_S = 1e13
 MAX_STANDSTILL_S = 2.0
 FIRST_ROW_WAIT_S = 0.25
 LINK_JITTER_S = 0.02
-ASSUMED_SPACING_S = 0.01
+USUAL_STEP_RATIO = 1.6
+ROWS_BEFORE_NEXT_RUN = 16
 
 
 class _Unconfirmed(NamedTuple):
@@ -33,6 +41,9 @@ class Clock:
     def __init__(self, counters: Counter[str]) -> None:
         self._counters = counters
         self._placed: list[tuple[float, Row]] = []
+        self._chunks: list[Samples] = []
+        self._arrivals: ArrivalTimes | None = None
+        self._arrival_offset_s = 0.0
         self._held: list[_Unconfirmed] = []
         self._t = -math.inf
         self._monotonic_s = math.nan  # When the timeline last moved on.
@@ -43,7 +54,7 @@ class Clock:
     @property
     def holding(self) -> bool:
         """Whether the mere passing of host time may release a row."""
-        return bool(self._held)
+        return bool(self._held or (self._arrivals and self._arrivals.waiting))
 
     @property
     def has_device_time(self) -> bool:
@@ -54,31 +65,64 @@ class Clock:
     def usual_step_s(self) -> float:
         return self._step_s
 
-    def place(self, rows: list[Row], monotonic_s: float) -> list[tuple[float, Row]]:
-        """The rows that are now certain, each with its `t`. Those given arrived together."""
-        if untimed := [row for row in rows if row.device_s is None]:
+    def place(self, arrived: Sequence[Row | RowBlock], monotonic_s: float) -> list[Samples]:
+        """The rows that are now certain."""
+        untimed = [row for row in arrived if isinstance(row, Row) and row.device_s is None]
+        if untimed or self._arrivals:
             self._spread(untimed, monotonic_s)
-        for row in rows:
-            if row.device_s is not None:
-                self._offer(row.device_s, monotonic_s, row)
+        for item in arrived:
+            if isinstance(item, RowBlock):
+                self._offer_block(item, monotonic_s)
+            elif item.device_s is not None:
+                self._offer(item.device_s, monotonic_s, item)
         while self._held and self._host_time_explains(self._held[0], monotonic_s):
             self._confirm_oldest()
-        placed, self._placed = self._placed, []
-        return placed
+        self._gather()
+        chunks, self._chunks = self._chunks, []
+        return (
+            chunks
+            if len(chunks) < 2
+            else [_joined(list(run)) for _, run in groupby(chunks, lambda c: c.channels)]
+        )
+
+    def _gather(self) -> None:
+        for _, run in groupby(self._placed, lambda pair: id(pair[1].channels)):
+            t, rows = zip(*run, strict=True)
+            self._chunks.append(
+                Samples(np.array(t), rows[0].channels, np.array([row.values for row in rows]))
+            )
+        self._placed = []
 
     def _spread(self, rows: list[Row], monotonic_s: float) -> None:
-        """Rows that come together were measured since the last arrival, but not throughout a silence."""
-        if self._t == -math.inf:
-            spacing_s = ASSUMED_SPACING_S
-            start = -spacing_s
-        else:
-            elapsed_s = monotonic_s - self._monotonic_s
-            self._learn_step(elapsed_s / len(rows))
-            spacing_s = min(elapsed_s / len(rows), 2 * self._step_s)
-            start = self._t + max(0.0, elapsed_s - spacing_s * len(rows))
-        self._placed += [(start + spacing_s * count, row) for count, row in enumerate(rows, 1)]
-        self._t, self._monotonic_s, self._device_s = self._placed[-1][0], monotonic_s, math.nan
-        self._drop_held(len(self._held))
+        if self._arrivals is None:
+            self._arrivals, self._arrival_offset_s = ArrivalTimes(), self._t - self._monotonic_s
+        for measured_s, row in self._arrivals.spread(rows, monotonic_s):
+            if math.isnan(self._arrival_offset_s):
+                self._arrival_offset_s = -measured_s
+            self._t = max(self._t, measured_s + self._arrival_offset_s)
+            self._placed.append((self._t, row))
+            self._monotonic_s, self._device_s = monotonic_s, math.nan
+        if rows:
+            self._drop_held(len(self._held))
+
+    def _offer_block(self, block: RowBlock, monotonic_s: float) -> None:
+        """Runs of usual steps are accepted whole."""
+        while len(block.device_s):
+            steps_s = np.diff(block.device_s, prepend=self._device_s)
+            is_usual = (steps_s > 0) & (steps_s <= USUAL_STEP_RATIO * self._step_s)
+            if count := 0 if self._held else int(np.append(is_usual, False).argmin()):
+                self._gather()
+                t = np.maximum(self._t, block.device_s[:count] + self._offset_s)
+                self._chunks.append(Samples(t, block.channels, block.values[:count]))
+                self._learn_step(float(steps_s[:count].mean()))
+                self._t, self._device_s, self._monotonic_s = (
+                    float(t[-1]),
+                    float(block.device_s[count - 1]),
+                    monotonic_s,
+                )
+            for row in block.part(slice(count, count + ROWS_BEFORE_NEXT_RUN)).rows():
+                self._offer(row.device_s or 0.0, monotonic_s, row)
+            block = block.part(slice(count + ROWS_BEFORE_NEXT_RUN, None))
 
     def _offer(self, device_s: float, monotonic_s: float, row: Row) -> None:
         if not abs(device_s) < MAX_DEVICE_S:
@@ -107,7 +151,7 @@ class Clock:
         self._counters["bad_times"] += count
 
     def _is_usual(self, device_s: float) -> bool:
-        return 0 <= device_s - self._device_s <= 1.6 * self._step_s
+        return 0 <= device_s - self._device_s <= USUAL_STEP_RATIO * self._step_s
 
     def _host_time_explains(self, held: _Unconfirmed, monotonic_s: float) -> bool:
         if math.isnan(self._device_s):
@@ -134,7 +178,7 @@ class Clock:
         if device_s != self._device_s:
             self._learn_step(device_s - self._device_s)
             self._device_s, self._monotonic_s = device_s, monotonic_s
-            self._t = max(self._t, device_s + self._offset_s)
+            self._t, self._arrivals = max(self._t, device_s + self._offset_s), None
         elif monotonic_s - self._monotonic_s > max(MAX_STANDSTILL_S, 2 * self._step_s):
             # Passing these on would keep the source looking alive while no slice ever closed.
             self._counters["bad_times"] += 1
@@ -145,3 +189,8 @@ class Clock:
         if step_s > 0:
             usual_s = self._step_s or step_s
             self._step_s = usual_s + (min(step_s, 4 * usual_s) - usual_s) / 8
+
+
+def _joined(chunks: list[Samples]) -> Samples:
+    t, values = np.concatenate([c.t for c in chunks]), np.concatenate([c.values for c in chunks])
+    return Samples(t, chunks[0].channels, values)

@@ -1,4 +1,4 @@
-"""A serial port that never blocks or raises, and that reopens when it is lost."""
+"""A serial port on this computer."""
 
 import errno
 import os
@@ -9,12 +9,9 @@ from pathlib import Path
 import serial
 
 from firmware_bridge.settings import SourceSettings
+from firmware_bridge.transports.base import FIRST_RETRY_S, Transport
 
-REOPEN_INTERVAL_S = 0.25
-TTY_BUFFER_BYTES = 4096
-MAX_READ_BYTES = 4 * TTY_BUFFER_BYTES
-
-_PARITIES = {"none": serial.PARITY_NONE, "even": serial.PARITY_EVEN, "odd": serial.PARITY_ODD}
+PARITIES = {"none": serial.PARITY_NONE, "even": serial.PARITY_EVEN, "odd": serial.PARITY_ODD}
 _ADVICE = {
     errno.ENOENT: "does not exist. Plug the device in; `edgemon sniff` lists the ports.",
     errno.EACCES: 'may not be opened by this user. Add the user to the group "dialout".',
@@ -28,23 +25,18 @@ class _KeepingSerial(serial.Serial):
         """pyserial calls this on opening, and would discard rows that are already waiting."""
 
 
-class Port:
+class SerialPort(Transport):
     def __init__(self, path: Path, settings: SourceSettings, counters: Counter[str]) -> None:
-        self.problem: str | None = None
-        self.reopen_s = 0.0
-        """The monotonic time of the next attempt to open it."""
+        super().__init__(counters)
         self._path = path
         self._settings = settings
-        self._counters = counters
-        self._counters.update(disconnects=0)
         self._serial: serial.Serial | None = None
 
     def fileno(self) -> int | None:
         return self._serial.fileno() if self._serial else None
 
     def open_if_due(self, monotonic_s: float) -> bool:
-        """Whether this call opened it."""
-        if self._serial or monotonic_s < self.reopen_s:
+        if self.due_s is None or monotonic_s < self.due_s:
             return False
         # A pty, as socat makes for a serial device server, has no parity and may refuse to be given one.
         parity = "none" if os.path.realpath(self._path).startswith("/dev/pts/") else self._settings.parity
@@ -52,7 +44,7 @@ class Port:
             self._serial = _KeepingSerial(
                 str(self._path),
                 self._settings.baud,
-                parity=_PARITIES[parity],
+                parity=PARITIES[parity],
                 stopbits=self._settings.stop_bits,
                 exclusive=True,
                 # This sets VMIN to 1, so that a read tells "nothing yet" (EAGAIN) from a hang-up (no bytes).
@@ -61,46 +53,19 @@ class Port:
         except (OSError, termios.error, ValueError) as error:
             advice = _ADVICE.get(getattr(error, "errno", 0), f"cannot be set up as a serial port: {error}")
             self.problem = f"{self._path} {advice}"
-            self.reopen_s = monotonic_s + REOPEN_INTERVAL_S
+            self.due_s = monotonic_s + FIRST_RETRY_S
             return False
-        self.problem = None
+        self.problem, self.is_open, self.due_s = None, True, None
         return True
-
-    def read(self, monotonic_s: float) -> bytes:
-        """What has arrived, up to a limit. The rest waits in the kernel, which slows a pty's writer."""
-        data = b""
-        try:
-            while self._serial and len(data) < MAX_READ_BYTES:
-                chunk = os.read(self._serial.fileno(), MAX_READ_BYTES - len(data))
-                data += chunk
-                if not chunk:
-                    self._lose(monotonic_s)
-                if len(chunk) < TTY_BUFFER_BYTES // 2:
-                    break
-        except BlockingIOError:
-            pass
-        except OSError:
-            self._lose(monotonic_s)
-        return data
-
-    def write(self, data: bytes, monotonic_s: float) -> None:
-        """For short requests. What a full buffer does not take is lost, as on a broken wire."""
-        try:
-            if self._serial:
-                os.write(self._serial.fileno(), data)
-        except BlockingIOError:
-            pass
-        except OSError:
-            self._lose(monotonic_s)
 
     def close(self) -> None:
         if self._serial:
             self._serial.close()
-            self._serial = None
+            self._serial, self.is_open = None, False
 
     def _lose(self, monotonic_s: float) -> None:
         # While it stays open, the kernel gives a returning adapter another name.
         self.close()
         self._counters["disconnects"] += 1
         self.problem = f"{self._path} was disconnected."
-        self.reopen_s = monotonic_s + REOPEN_INTERVAL_S
+        self.due_s = monotonic_s + FIRST_RETRY_S

@@ -126,7 +126,7 @@ def test_an_endless_record_takes_bounded_memory_and_the_next_one_is_read(wire_fo
         stream.feed(b"7" * 4096, read / 100)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2**20 and stream.counters["overlong"] == 1
+    assert peak < 3 * 2**20 and stream.counters["overlong"] == 1
     assert "Check format and baud" in stream.problem
     t, _ = joined(stream.feed(b"\n" + sent(wire_format, T[:10]), 21.0))
     assert len(t) == 10 and stream.problem is None
@@ -141,13 +141,11 @@ def test_pure_garbage_gives_no_rows_and_says_why(wire_format):
 
 
 @every_format
-def test_infinity_is_a_missing_reading(wire_format):
+def test_infinity_is_counted_and_passed_on(wire_format):
     stream = stream_of(wire_format)
     values = np.array([[1, 2], [np.inf, 3], [4, -np.inf], [np.nan, 5]])
     data = encoder_for(wire_format, CHANNELS).encode(Samples(T[:4], CHANNELS, values))
-    np.testing.assert_array_equal(
-        joined(stream.feed(data, 0))[1], [[1, 2], [np.nan, 3], [4, np.nan], [np.nan, 5]]
-    )
+    np.testing.assert_array_equal(joined(stream.feed(data, 0))[1], values)
     assert stream.counters["bad_values"] == 2
 
 

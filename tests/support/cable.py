@@ -49,7 +49,7 @@ def poll_until(source, done):
     deadline = time.monotonic() + DEADLINE_S
     while not done(chunks):
         assert time.monotonic() < deadline, f"gave up: {source.problem}, {dict(source.counters)}"
-        due_s = deadline if source.due_s() is None else source.due_s()
+        due_s = min(time.monotonic() + 0.25, deadline if source.due_s() is None else source.due_s())
         descriptors = [] if source.fileno() is None else [source.fileno()]
         select.select(descriptors, [], [], max(0, due_s - time.monotonic()))
         chunks += source.poll(time.monotonic())

@@ -11,7 +11,8 @@ from typing import Any
 
 import click
 
-from edge.cli.devices.device import device_options, listener_for
+from edge.cli.devices.addresses import PORT_HELP, address_options
+from edge.cli.devices.listener import config_option, listener_for
 from edge.cli.tables import print_notes
 from edge.core.errors import InputError
 from edge.core.text import printable
@@ -21,10 +22,11 @@ from firmware_bridge.samples import Samples
 FLUSH_INTERVAL_S = 1.0
 
 
-@click.command()
+@click.command(epilog=PORT_HELP)
 @click.argument("port")
 @click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
-@device_options
+@address_options
+@config_option
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), help="[default: until Ctrl-C]")
 def record(port: str, output: Path, seconds: float | None, **options: Any) -> None:
     """Save what a device sends as a recording.
@@ -36,7 +38,7 @@ def record(port: str, output: Path, seconds: float | None, **options: Any) -> No
         raise InputError(f"{output}: exists already. Choose another name, or remove it first.")
     if not output.parent.is_dir():
         raise InputError(f"{output.parent}: there is no such folder. Create it first.")
-    device = listener_for(port, **options)
+    listener = listener_for(port, **options)
     stop = Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # nohup asks for that.
@@ -45,15 +47,15 @@ def record(port: str, output: Path, seconds: float | None, **options: Any) -> No
     waiting: list[Samples] = []
     flush_s, reported = -math.inf, None
     try:
-        for chunks in device.listen(seconds or math.inf):
+        for chunks in listener.listen(seconds or math.inf):
             if chunks and not waiting:
                 flush_s = time.monotonic() + FLUSH_INTERVAL_S
             waiting += chunks
             if waiting and time.monotonic() >= flush_s:
                 files.write(waiting)
                 waiting = []
-            if files.rows and device.source.problem != reported:
-                reported = device.source.problem
+            if files.rows and listener.problem != reported:
+                reported = listener.problem
                 print_notes([reported or "the device is back."])
             if stop.is_set():
                 break
@@ -61,7 +63,7 @@ def record(port: str, output: Path, seconds: float | None, **options: Any) -> No
     finally:
         files.close()
     if not files.rows:
-        raise click.ClickException(printable(device.why_no_rows()))
+        raise click.ClickException(printable(listener.why_no_rows()))
     click.echo(f"Saved {files.rows} rows.", err=True)
 
 

@@ -11,13 +11,18 @@ import click
 import numpy as np
 from serial.tools.list_ports import comports
 
-from edge.cli.devices.device import Listener, device_options, listener_for
+from edge.cli.devices.addresses import PORT_HELP, address_options
+from edge.cli.devices.listener import Listener, config_option, listener_for
 from edge.cli.tables import print_json, print_notes, print_table
+from edge.config.template import table_lines
+from edge.core.errors import require_extra
 from edge.core.text import printable
 from firmware_bridge.samples import Samples
+from firmware_bridge.transports.relay import cause_of
 
 STABLE_NAME_FOLDERS = (Path("/dev/serial/by-id"), Path("/dev/serial/by-path"))
-TRAFFIC_COUNTERS = ("bytes", "rows", "requests", "missing_values")
+TRAFFIC_COUNTERS = ("bytes", "rows", "requests", "missing_values", "unselected_records", "retained_messages")
+SCAN_S = 4.0
 
 
 @dataclass(frozen=True)
@@ -45,18 +50,19 @@ class StreamSummary:
     problem: str | None = None
 
 
-@click.command()
+@click.command(epilog=PORT_HELP)
 @click.argument("port", required=False)
-@device_options
+@address_options
+@config_option
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), default=5.0, show_default=True)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def sniff(port: str | None, seconds: float, as_json: bool, **options: Any) -> None:
-    """Show what a device sends, or list the ports.
+    """Show what a device sends, or list the ports and Bluetooth devices.
 
     Listens to PORT and prints its channels, rate, ranges and errors. Exits with 1 if no rows came.
     """
     if port is None:
-        _show_ports(as_json)
+        _show_ports(list_ports() + _nearby(min(seconds, SCAN_S)), as_json)
         return
     device = listener_for(port, **options)
     summary, notes = _summarise(device, seconds)
@@ -64,6 +70,8 @@ def sniff(port: str | None, seconds: float, as_json: bool, **options: Any) -> No
         print_json(summary)
     elif summary.rows:
         _show_summary(summary)
+        if not options["config"]:
+            click.echo(printable(f"\n[[source]]\n{table_lines(device.settings)}"), nl=False)
     if not summary.rows:
         raise click.ClickException(printable(device.why_no_rows()))
     print_notes(notes)
@@ -80,16 +88,30 @@ def list_ports() -> list[PortEntry]:
     ]
 
 
-def _show_ports(as_json: bool) -> None:
-    ports = list_ports()
+def _nearby(seconds: float) -> list[PortEntry]:
+    try:
+        require_extra("ble", "bleak")
+        from firmware_bridge.transports.ble import scan
+
+        found = scan(seconds)
+    except Exception as error:  # bleak passes on whatever D-Bus raises.
+        print_notes([f"Bluetooth devices are not listed: {cause_of(error)}"])
+        return []
+    return [
+        PortEntry(
+            f"ble://{one.address}", f"{one.rssi_dbm} dBm", ", ".join(filter(None, (one.name, one.service)))
+        )
+        for one in found
+    ]
+
+
+def _show_ports(ports: list[PortEntry], as_json: bool) -> None:
     if as_json:
         print_json(ports)
     elif ports:
         print_table(("Port", "Now at", "Description"), map(astuple, ports))
     else:
-        click.echo(
-            "No serial ports were found. Plug the device in, with a cable that carries data.", err=True
-        )
+        click.echo("No ports were found. Plug the device in, with a cable that carries data.", err=True)
 
 
 def _summarise(device: Listener, seconds: float) -> tuple[StreamSummary, list[str]]:
@@ -102,13 +124,13 @@ def _summarise(device: Listener, seconds: float) -> tuple[StreamSummary, list[st
                 if not summary.rows:
                     first_t, first_arrival_s = float(samples.t[0]), last_arrival_s
                 _add(summary, samples)
-    summary.format, summary.problem = device.format, device.source.problem
+    summary.format, summary.problem = device.settings.format if device.source else None, device.problem
     summary.rate_hz = (summary.rows - 1) / (last_t - first_t) if last_t > first_t else None
-    summary.errors = {
-        name: n for name, n in device.source.counters.items() if n and name not in TRAFFIC_COUNTERS
-    }
+    summary.errors = {name: n for name, n in device.counters.items() if n and name not in TRAFFIC_COUNTERS}
     notes = [summary.problem] if summary.problem else []
-    if device.stream and device.stream.numbered_columns:
+    if device.source and device.source.note:
+        notes.append(device.source.note)
+    if "column2" in summary.channels or "column1" in summary.channels:
         notes.append("no header line named the columns. Name them with --columns, and `columns` in a config.")
     if (host_s := last_arrival_s - first_arrival_s) > 0.5 and last_t - first_t > 300 * host_s:
         notes.append("t runs far faster than real time. If it is not in seconds, give --t-unit.")

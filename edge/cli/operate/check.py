@@ -39,9 +39,11 @@ def check(config_path: Path, timing: bool) -> None:
 
 
 def _describe_source(source: SourceSettings) -> str:
-    text = f"Source {source.name}: {source.format} from {source.port or source.path}"
-    if source.format == "modbus":
+    text = f"Source {source.name}: {source.format} from {source.location}"
+    if source.is_modbus:
         text += f", poll cycle about {cycle_s(source):.2f} s"
+    elif TIME_COLUMN in source.fields:
+        text += f", t in {source.t_unit}"
     elif source.columns:
         text += f", t in {source.t_unit}" if TIME_COLUMN in source.columns else ', timed on arrival (no "t")'
     return f"{text}, dead after {silence_limit_s(source):.3g} s of silence"

@@ -73,6 +73,9 @@ def _print(report: SiteStatus) -> None:
             for name, s in report.sources.items()
         ],
     )
+    for name, source in report.sources.items():
+        if source.note:
+            click.echo(printable(f"  {name}: {source.note}"))
     click.echo()
     if report.notify:
         print_table(

@@ -2,6 +2,7 @@
 
 import heapq
 import random
+import re
 import struct
 
 import numpy as np
@@ -134,3 +135,81 @@ def test_neighbouring_registers_share_a_request_up_to_the_protocols_limit():
 def test_the_cycle_estimate_counts_wire_time_and_turnaround():
     # Per unit: 8 + 7 characters, two gaps of 3.5, ten bits each, and 20 ms to answer.
     assert cycle_s(bus("1-40", {"r1": Register("input", 1)})) == pytest.approx(40 * (220 / 19200 + 0.02))
+
+
+@pytest.mark.parametrize(
+    ("units", "registers"), [("1", REGISTERS), ("1-4", {"r10": Register("holding", 10)})]
+)
+@pytest.mark.parametrize("pause_s", [0, 0.05])
+def test_units_that_need_a_pause_are_read_and_the_setting_is_named(units, registers, pause_s):
+    busy_until_s = [0.0]
+
+    def answer(request, now):
+        if now < busy_until_s[0]:
+            return []
+        busy_until_s[0] = now + 0.02 + 0.04
+        return prompt(request, now)
+
+    master, _, values = run(bus(units, registers, pause_s=pause_s), answer, 40)
+    assert np.isfinite(values).sum(axis=0).min() >= (40 if pause_s else 30)
+    assert master.problem is None and ("Set pause_s = 0.06" in (master.note or "")) == (pause_s == 0)
+
+
+def exception(request, code):
+    body = bytes([request[0], request[1] | 0x80, code])
+    return body + FramerRTU.compute_CRC(body).to_bytes(2)
+
+
+@pytest.mark.parametrize(("cap", "max_registers"), [(50, 125), (1, 125), (50, 50)])
+def test_a_unit_with_a_cap_on_requests_is_read_whole(cap, max_registers):
+    def answer(request, now):
+        return [(0.005, exception(request, 3) if request[5] > cap else reply_to(request))]
+
+    registers = {f"r{n}": Register("holding", n) for n in range(100)}
+    master, _, values = run(bus("1", registers, max_registers=max_registers), answer, 5)
+    assert len(values) >= 4 and np.isfinite(values).all() and master.problem is None
+    assert (
+        master.note.endswith(f"max_registers = {cap}.")
+        if cap < max_registers
+        else not master.counters["refusals"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (lambda request: (0.4, reply_to(request)), "answers late, after 0.4 s. Set reply_timeout_s = 0.[67]"),
+        (lambda request: (0.02, exception(request, 0x0B)), "the gateway cannot reach unit 1"),
+        (lambda request: (0.4, exception(request, 0x0A)), "the gateway cannot reach unit 1"),
+        (
+            lambda request: (0.02, reply_to(read_request(1, 10, 2))),
+            "cuts its replies short. Set max_registers = 2",
+        ),
+    ],
+    ids=["late", "gateway", "late gateway", "short"],
+)
+def test_a_cause_that_the_replies_show_is_named_in_place_of_the_wiring(answer, cause):
+    registers = {f"r{n}": Register("holding", n) for n in range(10, 14)}
+    master, _, _ = run(bus("1", registers), lambda request, _: [answer(request)], 12)
+    assert re.search(cause, master.problem) and "wiring" not in master.problem
+
+
+def read_request(unit, address, count):
+    body = struct.pack(">BBHH", unit, 3, address, count)
+    return body + FramerRTU.compute_CRC(body).to_bytes(2)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_over_tcp_late_split_and_noisy_replies_give_no_wrong_values(seed):
+    rng, free_s = random.Random(seed), [0.0]
+
+    def answer(request, now):
+        body = reply_to(read_request(request[6], *struct.unpack(">HH", request[8:])))[:-2]
+        data = rng.randbytes(rng.choice([0, 0, 9])) + request[:4] + len(body).to_bytes(2) + body
+        free_s[0] = max(now, free_s[0]) + (rng.uniform(0.5, 3) if rng.random() < 0.03 else 0.01)
+        cut = rng.randrange(len(data))
+        return [(free_s[0] - now - 0.001, data[:cut]), (free_s[0] - now, data[cut:])]
+
+    settings = SourceSettings("bus", "socket://plc:502", "modbus-tcp", units="1-2", registers=REGISTERS)
+    master, _, values = run(settings, answer, 100)
+    assert master.counters["stray_replies"] > 5 and np.isfinite(values).sum() > 300

@@ -1,4 +1,4 @@
-"""The Modbus source against pymodbus's server, over ptys."""
+"""The Modbus source against pymodbus's server, over ptys and TCP."""
 
 import asyncio
 import os
@@ -7,12 +7,14 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
-from pymodbus.server import ModbusSerialServer
+from pymodbus import FramerType
+from pymodbus.server import ModbusSerialServer, ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from firmware_bridge.modbus.registers import Register
 from firmware_bridge.settings import SourceSettings
 from firmware_bridge.sources import open_source
+from tests.support.broker import free_port
 from tests.support.cable import Cable, poll_until
 
 
@@ -161,3 +163,56 @@ def test_an_unplugged_adapter_is_reported_and_asked_again_when_it_returns(tmp_pa
         cable.plug()
         poll_until(source, lambda _: source.counters["requests"] == 2)
         assert os.read(cable.device_end, 100) == bytes.fromhex("01 04 0008 0001 b008")
+
+
+@contextmanager
+def tcp_server(devices, port, framer):
+    ready, stop = threading.Event(), threading.Event()
+
+    async def serve():
+        server = ModbusTcpServer(devices, framer=framer, address=("127.0.0.1", port))
+        await server.serve_forever(background=True)
+        ready.set()
+        await asyncio.to_thread(stop.wait)
+        await server.shutdown()
+
+    thread = threading.Thread(target=asyncio.run, args=(serve(),))
+    thread.start()
+    try:
+        assert ready.wait(30)
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+@pytest.mark.parametrize(
+    ("wire_format", "framer"), [("modbus-tcp", FramerType.SOCKET), ("modbus", FramerType.RTU)]
+)
+def test_over_tcp_bits_swapped_bytes_and_wide_types_are_read_also_after_the_server_restarts(
+    wire_format, framer
+):
+    holding = [
+        SimData(0, values=-(2**40), datatype=DataType.INT64),
+        SimData(4, values=1234.5678, datatype=DataType.FLOAT64),
+        words(8, 0x8001, 0x3412, 0x0000, 0x2040, 4, 3, 2, 0),
+    ]
+    expected = {
+        "int64": (Register("holding", 0, "int64"), -(2**40)),
+        "float64": (Register("holding", 4, "float64"), 1234.5678),
+        **{f"bit{n}": (Register("holding", 8, bit=n), n in (0, 15)) for n in (0, 1, 15)},
+        "swapped": (Register("holding", 9, byte_order="little"), 0x1234),
+        "reversed": (Register("holding", 10, "float32", "little", "little"), 2.5),
+        "low_first": (Register("holding", 12, "uint64", "little"), 0x0002_0003_0004),
+    }
+    registers, port = {name: register for name, (register, _) in expected.items()}, free_port()
+    settings = SourceSettings(
+        "plc", f"socket://127.0.0.1:{port}", wire_format, units=(7,), registers=registers, interval_s=0.05
+    )
+    with closing(open_source(settings)) as source:
+        for restarts in range(2):
+            with tcp_server([unit(7, holding)], port, framer):
+                chunks = poll_until(source, lambda chunks: len(chunks) >= 2)
+                assert source.problem is None and source.counters["disconnects"] == restarts
+            assert seen(chunks) == {f"{name}_7": {value} for name, (_, value) in expected.items()}
+            poll_until(source, lambda _: not source.is_open)

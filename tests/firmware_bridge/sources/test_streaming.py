@@ -10,7 +10,7 @@ from firmware_bridge.codecs.encoders import encoder_for
 from firmware_bridge.samples import Samples
 from firmware_bridge.settings import SourceSettings
 from firmware_bridge.sources import open_source
-from firmware_bridge.transports.serial_port import MAX_READ_BYTES
+from firmware_bridge.transports.base import MAX_READ_BYTES
 from tests.support.cable import Cable, poll_rows, poll_until
 
 

@@ -81,6 +81,6 @@ def test_without_t_rows_that_arrive_together_are_spread_back_to_the_arrival_befo
 def test_without_t_a_silence_stays_a_gap():
     stream = Stream("csv", ("x",))
     before = [chunk for n in range(50) for chunk in stream.feed(b"1\n", n / 100)]
-    t, _ = joined(before + stream.feed(b"1\n" * 3, 10.49))
+    t, _ = joined(before + stream.feed(b"1\n" * 3, 10.49) + stream.feed(b"", 10.75))
     assert t[-1] - t[49] == pytest.approx(10)
     assert t[-1] - t[-3] < 0.1

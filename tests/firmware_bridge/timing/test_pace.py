@@ -38,7 +38,7 @@ def test_a_pause_in_a_recording_is_no_crawl():
     assert stream.feed(b"0.1,1\n", 600.0)
 
 
-def test_missing_readings_are_counted_and_infinite_ones_also_as_bad():
+def test_missing_readings_are_counted_and_infinite_ones_as_bad():
     stream = Stream("csv", ("t", "x", "y"))
     stream.feed(b"0,1,1\n1,nan,1\n2,,inf\n3,1,1\n", 0.0)
-    assert (stream.counters["missing_values"], stream.counters["bad_values"]) == (3, 1)
+    assert (stream.counters["missing_values"], stream.counters["bad_values"]) == (2, 1)
