@@ -12,6 +12,8 @@ Seconds: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=86_400)]
 
 SENSOR_FAULT = "sensor_fault"
 """The health alarm that every monitor has."""
+LOST_TRACK = "lost_track"
+"""The health alarm of a monitor with particles."""
 
 
 class AdviceSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

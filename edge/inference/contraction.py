@@ -7,11 +7,12 @@ yields beliefs, backward messages and expected counts alike.
 Every variable that is summed out must occur in at least two inputs.
 """
 
+import functools
 import itertools
 import math
+import string
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -29,13 +30,21 @@ class Join:
     slot: int
     summed: Scope
     multiply_adds: int
+    subscripts: str = ""
+    """For einsum, where a matrix product would be a stack of tiny ones."""
 
 
 class Contraction:
     def __init__(
-        self, inputs: Sequence[Scope], output: Scope, variables: Variables, first_slot: int = 0
+        self,
+        inputs: Sequence[Scope],
+        output: Scope,
+        variables: Variables,
+        first_slot: int = 0,
+        long_axis: int | None = None,
     ) -> None:
-        self._variables = variables
+        """`long_axis` is the last variable, and is kept innermost. Such a plan is for plain numbers only."""
+        self._variables, self._long_axis = variables, long_axis
         self._scopes = dict(enumerate(inputs, first_slot))
         self._input_slots = range(first_slot, first_slot + len(inputs))
         self._joins: dict[int, Join] = {}
@@ -110,11 +119,13 @@ class Contraction:
             product = arithmetic.matmul if len(join.left.shape) == 3 else arithmetic.dot
             left, right = (view.arrange(self.shapes.get(view.slot)) for view in (join.left, join.right))
             function = product if join.summed else arithmetic.multiply
+            if join.subscripts:
+                function = functools.partial(np.einsum, join.subscripts, order="C")
             operation = function, join.left.slot, left, join.right.slot, right, slot
             self._operations[slot, arithmetic] = operation
         return operation
 
-    @cached_property
+    @functools.cached_property
     def _gradients(self) -> list[tuple[int, Arrange]]:
         slot_of = {self.result.slot: self.seed}
         for join in reversed(self.joins):
@@ -167,10 +178,22 @@ class Contraction:
         ours, theirs = self._scopes[left], self._scopes[right]
         summed = tuple(variable for variable in ours if variable not in kept)
         is_by_vector = summed and left in self._input_slots and set(theirs) <= set(ours)
-        if is_by_vector and size(ours) > size(theirs) * size(summed):
-            # A product with a vector is fastest with the matrix's longer side contiguous.
+        # A product with a vector is fastest with the matrix's longer side contiguous.
+        swap = is_by_vector and size(ours) > size(theirs) * size(summed)
+        if self._long_axis in ours or (swap and self._long_axis not in theirs):
             left, right, ours, theirs = right, left, theirs, ours
-        if summed:
+        subscripts = ""
+        if summed and self._long_axis in ours:
+            scope = tuple(sorted(kept))
+            shape = self._variables.shape(scope)
+            letters = dict(zip({*ours, *theirs}, string.ascii_letters, strict=False))
+            subscripts = "{},{}->{}".format(
+                *("".join(map(letters.__getitem__, s)) for s in (ours, theirs, scope))
+            )
+            first, second = (
+                self._view(s, self._scopes[s], self._variables.shape(self._scopes[s])) for s in (left, right)
+            )
+        elif summed:
             stack = tuple(variable for variable in ours if variable in theirs and variable in kept)
             rows = tuple(variable for variable in ours if variable not in theirs)
             columns = tuple(variable for variable in theirs if variable not in ours)
@@ -189,7 +212,7 @@ class Contraction:
             shape = tuple(map(size, runs)) or (1,)
         slot = self._add(scope)
         self.shapes[slot] = shape
-        self._joins[slot] = Join(first, second, slot, summed, size(scope + summed))
+        self._joins[slot] = Join(first, second, slot, summed, size(scope + summed), subscripts)
         return slot
 
     def _spread(self, slot: int, runs: Sequence[Scope]) -> View:

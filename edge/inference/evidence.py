@@ -25,9 +25,11 @@ def impossible(source: str, number: int, evidence: Evidence, nodes: Mapping[str,
     )
 
 
-def check_names(slices: Iterable[Evidence], nodes: Mapping[str, Node], source: str) -> None:
-    for name in dict.fromkeys(itertools.chain.from_iterable(slices)):
-        find_node(name, nodes, source)
+def check_names(slices: Iterable[Evidence], nodes: Mapping[str, Node], source: str) -> list[str]:
+    """Those of the nodes that have a finding in any slice."""
+    return [
+        find_node(name, nodes, source).name for name in dict.fromkeys(itertools.chain.from_iterable(slices))
+    ]
 
 
 def scaled_likelihood(node: Node, finding: Finding, source: str) -> tuple[Sequence[float], float]:

@@ -15,6 +15,8 @@ MAX_BYTES = 256 * 2**20
 MAX_HISTORY_BYTES = 2**30
 """For the beliefs that smoothing and the most likely path keep of every slice."""
 
+_PARTICLES = " Or filter with particles: `--particles 2000`, or `particles = 2000` in a profile."
+
 Scope: TypeAlias = tuple[int, ...]
 """The variable of each axis."""
 
@@ -31,7 +33,13 @@ class Factor(NamedTuple):
 class Variables:
     """Numbers for the carried nodes in the slice before, then all nodes now, then any that a plan adds."""
 
-    def __init__(self, nodes: Mapping[str, Node], source: str, linking: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        nodes: Mapping[str, Node],
+        source: str,
+        linking: Iterable[str] = (),
+        max_bytes: float = MAX_BYTES,
+    ) -> None:
         """`linking` names the carried nodes, where the links among `nodes` alone do not show them all."""
         self.nodes, self.source = nodes, source
         self.names: list[str] = []
@@ -40,7 +48,7 @@ class Variables:
         self.now = {name: self.add(name, len(node.states)) for name, node in nodes.items()}
         self.carried_in: Scope = tuple(self.before.values())
         self.carried_out: Scope = tuple(self.now[name] for name in self.before)
-        if self.size(self.carried_out) * 8 > MAX_BYTES:
+        if self.size(self.carried_out) * 8 > max_bytes:
             self.refuse(self.carried_out)
 
     def add(self, name: str, size: int) -> int:
@@ -68,11 +76,12 @@ class Variables:
     def refuse(self, scope: Iterable[int]) -> NoReturn:
         scope = sorted(scope)
         names = list(dict.fromkeys(self.names[variable] for variable in scope if self.names[variable]))
+        advice = _PARTICLES if self.before else ""
         raise TooLarge(
             f"{self.source}: exact inference would pass the memory limit of {MAX_BYTES >> 20} MiB. It needs "
             f"tables of 10^{math.log10(self.size(scope)):.1f} entries over these nodes together: "
             f"{', '.join(names[:60])}{', ...' if len(names) > 60 else ''}. "
-            "Give them fewer states, or remove the links that tie them to each other."
+            f"Give them fewer states, or remove the links that tie them to each other.{advice}"
         )
 
 

@@ -1,43 +1,41 @@
-"""The exact filter for two-slice networks.
+"""The filter for two-slice networks: exact, or with particles if they are asked for.
 
-It carries the joint belief over the nodes that link one slice to the next, separately for each independent
-part. All planning happens when it is made. A step either succeeds in every part or changes nothing.
+The exact one carries the joint belief over the nodes that link one slice to the next, separately for each
+independent part. A step either succeeds in every part or changes nothing.
 """
 
 import copy
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-
-import msgspec
-import numpy as np
+from collections.abc import Iterable
+from typing import Any, Protocol
 
 from edge.core.errors import InputError
 from edge.core.messages import Beliefs
 from edge.inference.evidence import ImpossibleEvidence
-from edge.inference.operations import Slots
 from edge.inference.stage import Stage
-from edge.inference.weights import NOTHING_CARRIED, Weights
+from edge.inference.state import Cost, FilterState
+from edge.inference.weights import NOTHING_CARRIED
 from edge.model.graph import decisions_as_inputs
 from edge.model.network import Evidence, Network
 
 __all__ = ["Cost", "Filter", "FilterState", "ImpossibleEvidence"]
 
-
-class FilterState(msgspec.Struct, frozen=True):
-    """What went into the latest slice. Computing it again restores the belief of every node, bit for bit."""
-
-    slice: int
-    before: list[Weights]
-    evidence: dict[str, str | list[float]]
+LEAST_SAMPLE_SIZE = 10
+"""With fewer effective particles, a belief may be off by 0.3."""
 
 
-@dataclass(frozen=True)
-class Cost:
-    joint_states: int
-    """Summed over the independent parts."""
-    bytes: int
-    multiply_adds: int
-    """Per step."""
+class _AnyStage(Protocol):
+    """The plan for slice 0 or for later slices. Its posteriors never change, so filters can share them."""
+
+    @property
+    def cost(self) -> Cost: ...
+    @property
+    def longest_skip(self) -> float: ...
+    def advance(self, number: int, before: Any, evidence: Evidence, /) -> Any: ...
+    def predict(self, posterior: Any, slices: int, /) -> Any: ...
+    def belief(self, name: str, posterior: Any, /) -> dict[str, float]: ...
+    def effective_sample_size(self, posterior: Any, /) -> float | None: ...
+    def save(self, number: int, posterior: Any, /) -> FilterState: ...
+    def before(self, state: FilterState, /) -> Any: ...
 
 
 class Filter:
@@ -45,15 +43,34 @@ class Filter:
 
     Odds beyond the range of floats are kept exactly, in logarithms, which makes a step several times slower.
     With `floor` they are cut to 1e-100 instead. That suits a monitor: its pace is steady, and a state that
-    was contradicted for a month does not need a month to come back.
+    was contradicted for a month does not need a month to come back. Particles always have that floor.
     """
 
-    def __init__(self, network: Network, evidence: Evidence | None = None, *, floor: bool = False) -> None:
-        self.network, self.slice = network, 0
+    def __init__(
+        self,
+        network: Network,
+        evidence: Evidence | None = None,
+        *,
+        floor: bool = False,
+        particles: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.network, self.particles, self.slice = network, particles, 0
         chance = decisions_as_inputs(network)
-        self._later, self._first = Stage(chance, False, floor), Stage(chance, True)
-        self._posterior: Slots
-        self._enter(0, [NOTHING_CARRIED] * len(self._first.parts), evidence or {})
+        self._first: _AnyStage
+        self._later: _AnyStage
+        self._posterior: Any
+        if particles is None:
+            self._later, self._first = Stage(chance, False, floor), Stage(chance, True)
+            self._enter(0, [NOTHING_CARRIED] * len(self._first.parts), evidence or {})
+            return
+        # numpy's generators take memory that an exact monitor should not pay for.
+        from edge.inference.particles import ParticleStage, nothing_carried
+
+        if not 0 <= seed < 2**63:
+            raise InputError(f"{network.source}: the seed must be between 0 and 2^63, not {seed}.")
+        self._later, self._first = (ParticleStage(chance, first, particles) for first in (False, True))
+        self._enter(0, nothing_carried(seed), evidence or {})
 
     def step(self, evidence: Evidence) -> None:
         """Move on one slice. Raises `ImpossibleEvidence`, and keeps its belief, if the model rules it out."""
@@ -77,38 +94,38 @@ class Filter:
             beliefs[node] = self._stage.belief(node, self._posterior)
         return beliefs
 
+    @property
+    def effective_sample_size(self) -> float | None:
+        """How many independent draws would be as precise, up to the number of particles. None if exact."""
+        return self._stage.effective_sample_size(self._posterior)
+
+    @property
+    def lost_track(self) -> bool:
+        size = self.effective_sample_size
+        return size is not None and size < min(LEAST_SAMPLE_SIZE, self.particles or 0)
+
+    @property
+    def longest_skip(self) -> float:
+        """In slices. Particles that skip further have lost track."""
+        return self._later.longest_skip
+
     def fork(self) -> "Filter":
         """An independent filter at the same slice, which shares this one's plans."""
         return copy.copy(self)
 
     def save(self) -> FilterState:
-        return FilterState(
-            self.slice, self._stage.before(self._posterior), self._stage.findings(self._posterior)
-        )
+        return self._stage.save(self.slice, self._posterior)
 
     def restore(self, state: FilterState) -> None:
-        sizes = [(part.joint_states if state.slice else 1,) for part in self._later.parts]
-        if sizes != [weights.values.shape for weights in state.before] or not all(
-            map(_is_belief, state.before)
-        ):
+        if (before := (self._later if state.slice else self._first).before(state)) is None:
             raise InputError(f"{self.network.source}: the saved belief does not fit this model.")
-        self._enter(state.slice, state.before, state.evidence)
+        self._enter(state.slice, before, state.evidence)
 
     @property
     def cost(self) -> Cost:
-        parts = self._later.parts
-        return Cost(
-            joint_states=sum(part.joint_states for part in parts if part.variables.before) or 1,
-            bytes=sum(part.bytes for part in parts),
-            multiply_adds=sum(join.multiply_adds for part in parts for join in part.plan.joins),
-        )
+        return self._later.cost
 
-    def _enter(self, number: int, before: Sequence[Weights], evidence: Evidence) -> None:
+    def _enter(self, number: int, before: Any, evidence: Evidence) -> None:
         stage = self._later if number else self._first
         self._posterior = stage.advance(number, before, evidence)
         self.slice, self._stage = number, stage
-
-
-def _is_belief(weights: Weights) -> bool:
-    values, zero = weights.values, weights.arithmetic.zero
-    return bool(values.min() >= zero and zero < values.max() < np.inf)

@@ -88,9 +88,9 @@ class Part:
         slots[self.sums_slot] = sums = self._marginals(values if before.least else LOGS.proportions(values))
         return any(sums)
 
-    def backward(self, after: Weights, slots: Slots) -> Weights:
+    def backward(self, after: Weights, slots: Slots, floor: bool) -> Weights:
         """From the likelihood of all that follows this slice, that of this slice too."""
-        after = after.ready_for(shrink := slots[self.shrink_slot])
+        after = (after.floored() if floor else after).ready_for(shrink := slots[self.shrink_slot])
         slots[self.plan.seed] = after.values
         program = self._begin(slots, after.least)
         run(program.backward, slots)

@@ -3,20 +3,21 @@
 Given the messages from before and after, slices are independent of each other. A static network needs none.
 """
 
+import functools
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from edge.core.arrays import FloatArray
-from edge.inference.arithmetic import LOGS, PLAIN, Arithmetic, log
+from edge.inference.arithmetic import LOGS, PLAIN, log
 from edge.inference.contraction import Contraction
 from edge.inference.evidence import impossible, likelihood_rows
 from edge.inference.factors import Variables
-from edge.inference.operations import Slots
 from edge.inference.weights import Weights
-from edge.model.network import Evidence
+from edge.model.network import Evidence, Node
 
+_LONG_SLICES = 16
 _SAFE_TOTAL = 1e-150
 """Beside a total above this, whatever plain numbers lose to underflow does not count."""
 
@@ -32,7 +33,9 @@ class Wanted(NamedTuple):
 class BatchPlan:
     """The product of the part's tables, a likelihood per node, and the two messages."""
 
-    def __init__(self, variables: Variables, wanted: Wanted, first: bool, slices: int) -> None:
+    def __init__(
+        self, variables: Variables, wanted: Wanted, first: bool, slices: int, observed: Collection[str]
+    ) -> None:
         self._nodes, self._source, self._wanted = variables.nodes, variables.source, wanted
         families = variables.families(first)
         self._tables = [family.table for family in families]
@@ -42,12 +45,19 @@ class BatchPlan:
                 variables.sizes[now] += 1
                 self._tables[number] = np.insert(self._tables[number], variables.sizes[now] - 1, 1.0, axis=-1)
         time = variables.add("", slices)
-        scopes = [family.scope for family in families] + [(time, now) for now in variables.now.values()]
-        scopes += [(time,) if first else (time, *variables.carried_in), (time, *variables.carried_out)]
-        self._plan = Contraction(scopes, (time,), variables)
-        self.entries = self._plan.entries
+        self._varying = {*observed, *wanted.where_observed, *(() if wanted.families else wanted.nodes)}
+        """The nodes whose likelihood has a time axis."""
+        scopes = [family.scope for family in families]
+        scopes += [(now, time) if name in self._varying else (now,) for name, now in variables.now.items()]
+        scopes += [(time,) if first else (*variables.carried_in, time), (*variables.carried_out, time)]
+        self._long_axis = time if slices >= _LONG_SLICES else None
+        self._plan = functools.cache(functools.partial(Contraction, scopes, (time,), variables, 0))
         numbered = enumerate(self._nodes, 0 if wanted.families else len(families))
         self._wanted_inputs = {name: number for number, name in numbered if name in wanted.nodes}
+
+    @property
+    def entries(self) -> int:
+        return self._plan(self._long_axis).entries
 
     def posteriors(
         self,
@@ -57,42 +67,38 @@ class BatchPlan:
         after: Sequence[Weights],
     ) -> tuple[dict[str, FloatArray], FloatArray]:
         """The wanted tables, and the logarithm of each slice's total."""
-        inputs = self._tables + self._likelihoods(evidence)
+        inputs = self._tables + [self._likelihood(node, evidence) for node in self._nodes.values()]
         (before_logs, before_peaks), (after_logs, after_peaks) = _scaled_logs(before), _scaled_logs(after)
-        arithmetic = PLAIN
-        slots, totals = self._sum([*inputs, np.exp(before_logs), np.exp(after_logs)], PLAIN)
+        plan, arithmetic = self._plan(self._long_axis), PLAIN
+        totals = plan.run(slots := plan.slots([*inputs, np.exp(before_logs), np.exp(after_logs)]), PLAIN)
         if totals.min() < _SAFE_TOTAL:
-            arithmetic = LOGS
-            slots, totals = self._sum([*map(log, inputs), before_logs, after_logs], LOGS)
+            plan, arithmetic = self._plan(None), LOGS
+            totals = plan.run(slots := plan.slots([*map(log, inputs), before_logs, after_logs]), LOGS)
             if totals[worst := int(totals.argmin())] == -np.inf:
                 raise impossible(self._source, numbers[worst], evidence[worst], self._nodes)
-        slots[self._plan.seed] = 1 / totals if arithmetic is PLAIN else -totals
+        slots[plan.seed] = 1 / totals if arithmetic is PLAIN else -totals
         tables = {}
         for name, number in self._wanted_inputs.items():
-            gradient = self._plan.gradient(number, slots, arithmetic).reshape(slots[number].shape)
-            product = arithmetic.multiply(slots[number], gradient)[..., : len(self._nodes[name].states)]
+            gradient = plan.gradient(number, slots, arithmetic).reshape(slots[number].shape)
+            product = arithmetic.multiply(slots[number], gradient)
+            product = (product if self._wanted.families else product.T)[..., : len(self._nodes[name].states)]
             tables[name] = product if arithmetic is PLAIN else np.exp(product)
         return tables, (np.log(totals) if arithmetic is PLAIN else totals) + before_peaks + after_peaks
 
-    def _sum(self, inputs: Slots, arithmetic: Arithmetic) -> tuple[Slots, FloatArray]:
-        slots = self._plan.slots(inputs)
-        return slots, self._plan.run(slots, arithmetic)
-
-    def _likelihoods(self, evidence: Sequence[Evidence]) -> list[FloatArray]:
-        likelihoods = []
-        for name, node in self._nodes.items():
-            rows = likelihood_rows(node, evidence, self._source)
-            if name in self._wanted.where_observed:
-                unobserved = np.array([name not in findings for findings in evidence])[:, None]
-                rows = np.hstack([rows * ~unobserved, unobserved])
-            likelihoods.append(rows)
-        return likelihoods
+    def _likelihood(self, node: Node, evidence: Sequence[Evidence]) -> FloatArray:
+        if node.name not in self._varying:
+            return np.ones(len(node.states))
+        rows = likelihood_rows(node, evidence, self._source)
+        if node.name in self._wanted.where_observed:
+            unobserved = np.array([node.name not in findings for findings in evidence])[:, None]
+            rows = np.hstack([rows * ~unobserved, unobserved])
+        return np.ascontiguousarray(rows.T)
 
 
 def _scaled_logs(messages: Sequence[Weights]) -> tuple[FloatArray, FloatArray]:
-    """A row for each, with a peak of 0, and what was taken off it."""
+    """A column for each, with a peak of 0, and what was taken off it."""
     values = np.array([weights.values for weights in messages])
     plain = np.array([weights.least for weights in messages]) > 0
     values[plain] = log(values[plain])
     peaks = values.max(axis=1)
-    return values - peaks[:, None], peaks
+    return np.subtract(values.T, peaks, order="C"), peaks

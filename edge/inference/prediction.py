@@ -17,32 +17,44 @@ MAX_MATRIX_STATES = 1024
 _HORIZONS_KEPT = 4
 
 
-class Predictor:
-    """For one part of a network. Raises `TooLarge` if the part is too entangled for matrices."""
+class TransitionPowers:
+    """Raises `TooLarge` if the carried nodes are too entangled for matrices."""
 
-    def __init__(self, variables: Variables) -> None:
+    def __init__(self, variables: Variables, max_states: int = MAX_MATRIX_STATES) -> None:
+        self.groups: list[list[str]] = []
+        """Carried nodes that move together, with a matrix for each group."""
         self._matrices = []
-        scopes = [variables.carried_in]
         for nodes in independent_parts(with_ancestors(variables.nodes, variables.before)):
             own = Variables(nodes, variables.source, [name for name in nodes if name in variables.before])
-            if (states := own.size(own.carried_in)) > MAX_MATRIX_STATES:
+            if (states := own.size(own.carried_in)) > min(max_states, MAX_MATRIX_STATES):
                 own.refuse(own.carried_in + own.carried_out)
             factors = [Factor(scope, log(table)) for scope, table in own.families(first=False)]
             # Only a sensor may look back at a node, which then has no table here with its past.
             factors += [Factor((past,), np.zeros(own.sizes[past])) for past in own.carried_in]
             matrix = contract(factors, own.carried_in + own.carried_out, own, LOGS)
             self._matrices.append(matrix.reshape(states, states))
-            scopes.append(
-                tuple(side[name] for side in (variables.before, variables.now) for name in own.before)
-            )
-        self._plan = Contraction(scopes, variables.carried_out, variables)
+            self.groups.append(list(own.before))
         self._powers: dict[int, list[FloatArray]] = {}
         """For the latest horizons, as a forecast asks for the same one again and again."""
 
-    def predict(self, weights: Weights, slices: int) -> Weights:
+    def powers(self, slices: int) -> list[FloatArray]:
+        """In logarithms."""
         powers = self._powers.pop(slices, None) or [_power(matrix, slices) for matrix in self._matrices]
         self._powers = dict([*self._powers.items(), (slices, powers)][-_HORIZONS_KEPT:])
-        slots = self._plan.slots([weights.logs(), *powers])
+        return powers
+
+
+class Predictor:
+    """For the exact belief of one part of a network."""
+
+    def __init__(self, variables: Variables) -> None:
+        self._transitions = TransitionPowers(variables)
+        sides = variables.before, variables.now
+        scopes = [tuple(side[name] for side in sides for name in names) for names in self._transitions.groups]
+        self._plan = Contraction([variables.carried_in, *scopes], variables.carried_out, variables)
+
+    def predict(self, weights: Weights, slices: int) -> Weights:
+        slots = self._plan.slots([weights.logs(), *self._transitions.powers(slices)])
         return Weights(self._plan.run(slots, LOGS), 0.0, weights.log_scale)
 
 

@@ -7,6 +7,7 @@ A sequence of evidence starts at slice 0.
 """
 
 import functools
+import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -15,7 +16,7 @@ import numpy as np
 
 from edge.core.arrays import FloatArray
 from edge.inference.evidence import check_names
-from edge.inference.factors import Variables, check_history_fits
+from edge.inference.factors import TooLarge, Variables, check_history_fits
 from edge.inference.posteriors import BatchPlan, Wanted
 from edge.inference.stage import Stage
 from edge.inference.weights import NOTHING_CARRIED, Weights
@@ -23,6 +24,7 @@ from edge.model.graph import carried, decisions_as_inputs, independent_parts
 from edge.model.network import Evidence, Network
 
 _BATCH_ENTRIES = 2**19
+_TRIAL_SLICES = 32
 _MAX_BATCH_SLICES = 2048
 
 
@@ -36,29 +38,41 @@ class Counts:
     """Of all the evidence, with each likelihood finding scaled to a peak of 1."""
 
 
-_Slice: TypeAlias = tuple[int, Evidence, Sequence[Weights], Sequence[Weights]]
-"""Its number, its evidence, and per part the filter's belief before it and the likelihood of all after it."""
+_Slice: TypeAlias = tuple[int, int, Evidence, Sequence[Weights], Sequence[Weights]]
+"""Its position, number and evidence, and per part the belief before it and the likelihood of all after it."""
 
 
 class _Batch(NamedTuple):
-    numbers: list[int]
+    positions: list[int]
+    """Of its slices, among those of all sequences."""
+    first: bool
     tables: dict[str, FloatArray]
     log_likelihood: float
 
 
 def smooth(network: Network, slices: Sequence[Evidence]) -> dict[str, FloatArray]:
     """Each node's belief given all the evidence, as slices by states."""
-    states = sum(len(node.states) for node in network.nodes.values())
-    check_history_fits(len(slices), states or 1, network.source)
-    beliefs = {name: np.empty((len(slices), len(node.states))) for name, node in network.nodes.items()}
-    for batch in _Smoother(network, Wanted(network.nodes, families=False)).posteriors([slices]):
+    return smooth_sequences(network, [slices], network.nodes)
+
+
+def smooth_sequences(
+    network: Network, sequences: Sequence[Sequence[Evidence]], nodes: Collection[str], floor: bool = False
+) -> dict[str, FloatArray]:
+    """With the slices of one sequence after those of another. `floor` is as for `Filter`, and is faster."""
+    slices, sizes = sum(map(len, sequences)), {name: len(network.nodes[name].states) for name in nodes}
+    check_history_fits(slices, sum(sizes.values()) or 1, network.source)
+    beliefs = {name: np.empty((slices, size)) for name, size in sizes.items()}
+    for batch in _Smoother(network, Wanted(sizes, families=False), floor).posteriors(sequences):
         for name, rows in batch.tables.items():
-            beliefs[name][batch.numbers] = rows / rows.sum(axis=1, keepdims=True)
+            beliefs[name][batch.positions] = rows / rows.sum(axis=1, keepdims=True)
     return beliefs
 
 
 def expected_counts(
-    network: Network, sequences: Iterable[Sequence[Evidence]], nodes: Collection[str] | None = None
+    network: Network,
+    sequences: Iterable[Sequence[Evidence]],
+    nodes: Collection[str] | None = None,
+    floor: bool = False,
 ) -> Counts:
     """A case of a static network is a sequence of one slice.
 
@@ -72,55 +86,70 @@ def expected_counts(
         name: np.zeros(node.initial.shape) for name, node in chosen.items() if node.initial is not None
     }
     log_likelihood = 0.0
-    for batch in _Smoother(network, Wanted(chosen, True, set(nodes or ()) - parents)).posteriors(sequences):
+    wanted = Wanted(chosen, True, set(nodes or ()) - parents)
+    for batch in _Smoother(network, wanted, floor).posteriors(list(sequences)):
         log_likelihood += batch.log_likelihood
         for name, counts in batch.tables.items():
-            (initials if batch.numbers[0] == 0 and name in initials else tables)[name] += counts
+            (initials if batch.first and name in initials else tables)[name] += counts
     return Counts(tables, initials, log_likelihood)
 
 
 class _Smoother:
-    def __init__(self, network: Network, wanted: Wanted) -> None:
-        self._network, self._wanted = decisions_as_inputs(network), wanted
+    def __init__(self, network: Network, wanted: Wanted, floor: bool) -> None:
+        self._network, self._wanted, self._floor = decisions_as_inputs(network), wanted, floor
         self._parts = independent_parts(self._network.nodes)
         self._is_static = not carried(network.nodes)
         self._plan = functools.cache(self._new_plan)
-        self._stage = functools.cache(functools.partial(Stage, self._network))
-        entries = max(self._plan(part, self._is_static, 1).entries for part in range(len(self._parts)))
-        self._batch_slices = min(max(_BATCH_ENTRIES // entries, 1), _MAX_BATCH_SLICES)
+        self._stage = functools.cache(functools.partial(Stage, self._network, floor=floor))
 
-    def posteriors(self, sequences: Iterable[Sequence[Evidence]]) -> Iterator[_Batch]:
+    def posteriors(self, sequences: Sequence[Sequence[Evidence]]) -> Iterator[_Batch]:
+        observed = frozenset(
+            check_names(itertools.chain(*sequences), self._network.nodes, self._network.source)
+        )
+        batch_slices = self._batch_slices(observed) if sum(map(len, sequences)) > 1 else 1
         firsts: list[_Slice] = []
         others: list[_Slice] = []
-        for sequence in sequences:
-            for one in self._messages(sequence):
-                batch = others if one[0] else firsts
+        for start, sequence in zip(
+            itertools.accumulate(map(len, sequences), initial=0), sequences, strict=False
+        ):
+            for one in self._messages(sequence, start):
+                batch = others if one[1] else firsts
                 batch.append(one)
-                if len(batch) == self._batch_slices:
-                    yield from self._work_out(batch)
+                if len(batch) == batch_slices:
+                    yield from self._work_out(batch, observed)
                     batch.clear()
         for batch in filter(None, (firsts, others)):
-            yield from self._work_out(batch)
+            yield from self._work_out(batch, observed)
 
-    def _new_plan(self, part: int, first: bool, slices: int) -> BatchPlan:
-        return BatchPlan(Variables(self._parts[part], self._network.source), self._wanted, first, slices)
+    def _batch_slices(self, observed: frozenset[str]) -> int:
+        try:
+            plans = [
+                self._plan(part, self._is_static, _TRIAL_SLICES, observed) for part in range(len(self._parts))
+            ]
+            entries = max(plan.entries for plan in plans)
+        except TooLarge:
+            return 1
+        return min(max(_BATCH_ENTRIES * _TRIAL_SLICES // entries, 1), _MAX_BATCH_SLICES)
 
-    def _work_out(self, batch: list[_Slice]) -> Iterator[_Batch]:
-        numbers, evidence, befores, afters = zip(*batch, strict=True)
-        check_names(evidence, self._network.nodes, self._network.source)
+    def _new_plan(self, part: int, first: bool, slices: int, observed: frozenset[str]) -> BatchPlan:
+        variables = Variables(self._parts[part], self._network.source)
+        return BatchPlan(variables, self._wanted, first, slices, observed)
+
+    def _work_out(self, batch: list[_Slice], observed: frozenset[str]) -> Iterator[_Batch]:
+        positions, numbers, evidence, befores, afters = zip(*batch, strict=True)
         for part in range(len(self._parts)):
             before, after = ([messages[part] for messages in side] for side in (befores, afters))
-            plan = self._plan(part, numbers[0] == 0, len(batch))
+            plan = self._plan(part, numbers[0] == 0, len(batch), observed)
             tables, totals = plan.posteriors(numbers, evidence, before, after)
             # The backward message has brought the later slices into slice 0, unless none was passed.
             counts = self._is_static or numbers[0] == 0
             log_likelihood = float(totals.sum()) + sum(one.log_scale for one in after) if counts else 0.0
-            yield _Batch(list(numbers), tables, log_likelihood)
+            yield _Batch(list(positions), numbers[0] == 0, tables, log_likelihood)
 
-    def _messages(self, slices: Sequence[Evidence]) -> Iterator[_Slice]:
+    def _messages(self, slices: Sequence[Evidence], start: int) -> Iterator[_Slice]:
         nothing = [NOTHING_CARRIED] * len(self._parts)
         if self._is_static:
-            yield from ((number, evidence, nothing, nothing) for number, evidence in enumerate(slices))
+            yield from ((start + n, n, evidence, nothing, nothing) for n, evidence in enumerate(slices))
             return
         first, later = self._stage(True), self._stage(False)
         parts, count = later.parts, len(self._parts)
@@ -131,7 +160,7 @@ class _Smoother:
         history.pop()
         after = [Weights(np.ones(part.joint_states), 1.0) for part in parts]
         for number in reversed(range(len(slices))):
-            yield number, slices[number], history.pop(), after
+            yield start + number, number, slices[number], history.pop(), after
             if number:
                 slots = later.observe(slices[number])
-                after = [part.backward(after[part.number], slots) for part in parts]
+                after = [part.backward(after[part.number], slots, self._floor) for part in parts]

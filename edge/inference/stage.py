@@ -1,6 +1,7 @@
 """The exact plan for one kind of slice, slice 0 or any later one, over all the parts of a network."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from edge.inference.evidence import impossible, scaled_likelihood
 from edge.inference.factors import MAX_BYTES, Variables
 from edge.inference.operations import Slots
 from edge.inference.part import Part
+from edge.inference.state import Cost, FilterState
 from edge.inference.weights import Weights
 from edge.model.findings import find_node
 from edge.model.graph import independent_parts
@@ -31,6 +33,8 @@ class _NodeSlots(NamedTuple):
 
 
 class Stage:
+    longest_skip = math.inf
+
     def __init__(self, network: Network, first: bool, floor: bool = False) -> None:
         self.nodes, self.source, self._floor = network.nodes, network.source, floor
         # Slice 0 is computed once, so there is nothing to gain from preparing it.
@@ -118,17 +122,31 @@ class Stage:
                 belief[state] = shares[place] / total
         return belief
 
-    def before(self, slots: Slots) -> list[Weights]:
-        return [slots[part.before_slot] for part in self.parts]
+    def effective_sample_size(self, slots: Slots) -> None:
+        return None
 
-    def findings(self, slots: Slots) -> dict[str, str | list[float]]:
+    @property
+    def cost(self) -> Cost:
+        return Cost(
+            joint_states=sum(part.joint_states for part in self.parts if part.variables.before) or 1,
+            bytes=sum(part.bytes for part in self.parts),
+            multiply_adds=sum(join.multiply_adds for part in self.parts for join in part.plan.joins),
+        )
+
+    def before(self, state: FilterState) -> list[Weights] | None:
+        """None if the state is not one of this network's."""
+        sizes = [(part.joint_states if state.slice else 1,) for part in self.parts]
+        fits = sizes == [weights.values.shape for weights in state.before]
+        return state.before if fits and all(map(Weights.is_belief, state.before)) else None
+
+    def save(self, number: int, slots: Slots) -> FilterState:
         found: dict[str, str | list[float]] = {}
         for name, (node, part, slot, _) in self._by_node.items():
             if slots[slot] is not None:
                 found[name] = slots[slot].tolist()
             elif name not in self._places and (state := part.state(name, slots)) is not None:
                 found[name] = node.states[state]
-        return found
+        return FilterState(number, [slots[part.before_slot] for part in self.parts], found)
 
     def _node_slots(self, name: str) -> _NodeSlots:
         return self._by_node.get(name) or self._by_node[find_node(name, self.nodes, self.source).name]

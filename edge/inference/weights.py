@@ -31,17 +31,21 @@ class Weights(msgspec.Struct, frozen=True, gc=False):
     def logs(self) -> FloatArray:
         return log(self.values) if self.least else self.values
 
+    def is_belief(self) -> bool:
+        zero = self.arithmetic.zero
+        return bool(self.values.min() >= zero and zero < self.values.max() < np.inf)
+
     def floored(self) -> "Weights":
         """In plain numbers, with possible states that have sunk below `FLOOR` of the peak raised to it."""
         if self.least > RESCALE_BELOW:
             return self
         # Often only the bound has sunk.
         if self.least and (least := self.values.item(self.values.argmin())) > FLOOR:
-            return Weights(self.values, least)
+            return Weights(self.values, least, self.log_scale)
         peak = self.values.item(self.values.argmax())
         values = self.values / peak if self.least else np.exp(self.values - peak)
         np.maximum(values, FLOOR, out=values, where=self.values > self.arithmetic.zero)
-        return Weights(values, FLOOR)
+        return Weights(values, FLOOR, self.log_scale + (math.log(peak) if self.least else peak))
 
     def ready_for(self, shrink: float) -> "Weights":
         """The same weights in a form that survives being multiplied by as little as `shrink`."""

@@ -30,13 +30,27 @@ def with_ancestors(nodes: Mapping[str, Node], names: Iterable[str]) -> dict[str,
     return {name: node for name, node in nodes.items() if name in kept}
 
 
-def independent_parts(nodes: Mapping[str, Node]) -> list[dict[str, Node]]:
-    """Groups of nodes with no link between them, in any slice."""
-    neighbours: dict[str, set[str]] = {name: set() for name in nodes}
+def _neighbours(nodes: Mapping[str, Node]) -> dict[str, list[str]]:
+    neighbours: dict[str, list[str]] = {name: [] for name in nodes}
     for name, node in nodes.items():
         for parent in node.parents:
-            neighbours[name].add(parent.name)
-            neighbours[parent.name].add(name)
+            neighbours[name].append(parent.name)
+            neighbours[parent.name].append(name)
+    return neighbours
+
+
+def nearest_first(nodes: Mapping[str, Node], start: str) -> list[str]:
+    """The nodes that links in either direction lead to."""
+    neighbours, order, found = _neighbours(nodes), [start], {start}
+    for name in order:
+        order += dict.fromkeys(other for other in neighbours[name] if other not in found)
+        found.update(neighbours[name])
+    return order
+
+
+def independent_parts(nodes: Mapping[str, Node]) -> list[dict[str, Node]]:
+    """Groups of nodes with no link between them, in any slice."""
+    neighbours = _neighbours(nodes)
     first_of: dict[str, str] = {}
     parts: dict[str, dict[str, Node]] = {}
     for name, node in nodes.items():

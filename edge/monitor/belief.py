@@ -64,6 +64,12 @@ class Belief:
     def probabilities(self) -> dict[str, float]:
         return {name: _chance(self.beliefs[node], states) for name, (node, states) in self._alarms.items()}
 
+    def sampling(self) -> tuple[float, list[str]]:
+        """With particles: the effective sample size, and the reason if it is too small to trust."""
+        size = round(self._filter.effective_sample_size or 0.0, 1)
+        reason = f"the particles count as only {size:g}, so beliefs may be wrong. Give the profile more"
+        return size, [reason] if self._filter.lost_track else []
+
     def of(self, node: str) -> dict[str, float]:
         return self.beliefs.get(node) or self._filter.belief(node)
 
@@ -74,12 +80,11 @@ class Belief:
         return Grounds(because, profile.advice[alarm](self._filter) if alarm in profile.advice else None)
 
     def forecasts(self) -> dict[str, float]:
-        chances = {}
-        for name, spec in self._profile.forecasts.items():
-            ahead = self._filter.fork()
-            ahead.skip(round(spec.horizon_s / self._profile.slice_s))
-            chances[name] = _chance(ahead.belief(spec.node), spec.states)
-        return chances
+        specs = self._profile.forecasts
+        ahead = {spec.horizon_s: self._filter.fork() for spec in specs.values()}
+        for horizon_s, future in ahead.items():
+            future.skip(round(horizon_s / self._profile.slice_s))
+        return {name: _chance(ahead[s.horizon_s].belief(s.node), s.states) for name, s in specs.items()}
 
     def save(self) -> BeliefState:
         return BeliefState(self._filter.save(), self._history.stretches)

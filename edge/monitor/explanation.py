@@ -7,11 +7,14 @@ from typing import Any
 import msgspec
 
 from edge.inference.filter import Filter, FilterState
+from edge.model.graph import nearest_first
 from edge.observations.observer import Observed
 from edge.profiles.profile import Profile
 
 MAX_SLICES = 240
 MAX_CANDIDATES = 16
+MAX_CANDIDATES_WITH_PARTICLES = 4
+"""Their steps take milliseconds, and the alarm waits for its reasons."""
 MAX_REASONS = 4
 MIN_ODDS_RATIO = 1.5
 _STRETCHES = 4
@@ -49,8 +52,14 @@ def explain(
     newest_first = dict.fromkeys(pair for named in reversed(seen) for pair in named.items())
     worded = [pair for pair in newest_first if observer.phrase(*pair) is not None]
 
+    candidates = worded or list(newest_first)
+    if present.particles:
+        nearness = {name: number for number, name in enumerate(nearest_first(profile.network.nodes, node))}
+        candidates.sort(key=lambda pair: nearness.get(observer.nodes[pair[0]], math.inf))
+        del candidates[MAX_CANDIDATES_WITH_PARTICLES:]
+
     weights, phrases = {}, {}
-    for name, state in (worded or list(newest_first))[:MAX_CANDIDATES]:
+    for name, state in candidates[:MAX_CANDIDATES]:
         where = [index for index, named in enumerate(seen) if named.get(name) == state]
         stretch, into = divmod(where[0], len(history.stretches[0].observed))
         without = present.fork()

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from edge.alarms.board import AlarmBoard, random_id
-from edge.alarms.spec import SENSOR_FAULT
+from edge.alarms.spec import LOST_TRACK, SENSOR_FAULT
 from edge.core import state as saved
 from edge.core.arrays import FloatArray
 from edge.core.channel_status import ChannelStatus
@@ -194,6 +194,8 @@ class Monitor:
                 run.status[index]["service"] = "out_of_service"
             elif self._is_blind(run.availability[index].live):
                 run.status[index]["signal"] = "none"
+            if self.profile.prior.particles:
+                run.status[index]["effective_sample_size"], conditions[LOST_TRACK] = self._belief.sampling()
             beliefs_now, probabilities = self._belief.beliefs, self._belief.probabilities()
             rows = slice(bounds[index], bounds[index + 1])
             self.latest = Slice(

@@ -10,12 +10,13 @@ from typing import Annotated, Any
 import msgspec
 
 from edge.alarms.advice import load_advice
-from edge.alarms.spec import AlarmSpec, button_channels
+from edge.alarms.spec import LOST_TRACK, AlarmSpec, button_channels
 from edge.core.documents import convert, read_toml
 from edge.core.errors import InputError, require, suggest
 from edge.inference.filter import Filter
 from edge.model.formats import load_model
 from edge.model.formats.toml import network_from_tables
+from edge.model.formats.toml_repeats import expanded
 from edge.model.network import Network
 from edge.observations.base import Observation
 from edge.observations.observer import Observer
@@ -31,6 +32,7 @@ TABLE_KEYS = ("table", "rows", "transitions")
 
 _FILL_IN = "Write them in, or learn them from recordings with: edgemon fit PROFILE INDEX.csv -o FILE"
 _SENSOR_FAULT = {"about": "A sensor has failed or fallen silent", "priority": "medium", "clear_hold_s": 2.0}
+_LOST_TRACK = {"about": "The particle filter has lost track", "priority": "medium"}
 _IN_SERVICE = {"about": "the in-service input", "stale_s": 300.0}
 _Tables = dict[str, dict[str, Any]]
 
@@ -41,6 +43,7 @@ class _ProfileFile(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     publish: tuple[str, ...] = ()
     needs: tuple[tuple[str, ...], ...] = ()
     out_of_service_s: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    particles: int | None = None
     model: str | None = None
     links: dict[str, str] = {}
     channels: _Tables = {}
@@ -74,10 +77,15 @@ def load_profile(
 ) -> Profile:
     """`packages` are those from which it may import signal classes. Blanks are for `edgemon fit` to fill."""
     path = profile_path(name_or_path, folder)
-    document = read_toml(path)
+    document = expanded(read_toml(path), str(path))
     if {"observations", "status"} & set(overrides or {}):
         document = profile_from_document(document, path, packages, True).document  # Migrated.
-    implied = {"alarms": ["sensor_fault"], "channels": [IN_SERVICE], "signals": [], "observations": []}
+    implied = {
+        "alarms": ["sensor_fault", LOST_TRACK],
+        "channels": [IN_SERVICE],
+        "signals": [],
+        "observations": [],
+    }
     if overrides and {"signals", "channels"} <= overrides.keys():
         # A signal's settings may declare more channels.
         with contextlib.suppress(InputError):
@@ -105,6 +113,7 @@ def profile_from_document(
     where = f'profile "{path.stem}"' if path.parent == Path(__file__).parent else str(path)
     if "nodes" in document and not document.keys() & {"signals", "observations"}:
         raise InputError(f"{where}: is a model, not a profile. Make one with: edgemon init --model {path}")
+    document = expanded(document, where)
     is_old = migration.is_version_1(document)
     document = migration.migrated(document)
     file = convert(document, _ProfileFile, where)
@@ -119,8 +128,8 @@ def profile_from_document(
     read = list(dict.fromkeys(channel for signal in signals.values() for channel in signal.channels()))
     if is_old:
         needed = (channel for group in file.needs for channel in group)
-        implied = migration.undeclared_channels(read, file.channels, needed)
-        document = document | {"channels": file.channels | {name: {} for name in implied}}
+        undeclared = migration.undeclared_channels(read, file.channels, needed)
+        document = document | {"channels": file.channels | {name: {} for name in undeclared}}
     elif own := [name for s in signals.values() for name in s.own_channels() if name not in file.channels]:
         file.needs += tuple((name,) for name in own if file.needs)
         changes = {"channels": {name: {} for name in own}, "needs": [list(group) for group in file.needs]}
@@ -143,10 +152,13 @@ def profile_from_document(
         for channel in group:
             require(channel, channels, f"{where}: needs")
 
-    reported = ["sensor_fault", *(name for signal in signals.values() for name in signal.health_alarms())]
+    implied = {"sensor_fault": _SENSOR_FAULT}
+    if file.particles is not None:
+        implied[LOST_TRACK] = _LOST_TRACK | {"clear_hold_s": min(10 * file.slice_s, 86_400)}
+    reported = [*implied, *(name for signal in signals.values() for name in signal.health_alarms())]
     alarms = {
         name: _alarm(name, table, network, reported, f'{where}: alarm "{name}"')
-        for name, table in _overridden(file.alarms | {"sensor_fault": _SENSOR_FAULT}, file.alarms).items()
+        for name, table in _overridden(file.alarms | implied, file.alarms).items()
     }
     for button in button_channels(alarms.values()):
         require(button, channels, f"{where}: button")
@@ -156,8 +168,13 @@ def profile_from_document(
         for alarm in signal.alarms():
             require(alarm, watching, f'{where}: signal "{name}": alarm')
     forecasts = {n: convert(t, ForecastSpec, f'{where}: forecast "{n}"') for n, t in file.forecasts.items()}
+    prior = Filter(network, floor=True, particles=file.particles)
     for name, forecast in forecasts.items():
         _require_states(network, forecast.node, forecast.states, f'{where}: forecast "{name}"')
+        if forecast.horizon_s > (longest := prior.longest_skip * file.slice_s):
+            raise InputError(
+                f'{where}: forecast "{name}": with these particles, horizon_s is at most {longest:g}.'
+            )
     for node, phrases in file.words.items():
         _require_states(network, node, list(phrases), f"{where}: words")
     for node in file.publish:
@@ -170,7 +187,7 @@ def profile_from_document(
         about=file.about,
         slice_s=file.slice_s,
         network=network,
-        prior=Filter(network, floor=True),
+        prior=prior,
         channels=channels,
         needs=file.needs or tuple((channel,) for channel in used),
         signals=signals,

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from edge import Filter, ImpossibleEvidence, load_model
+from edge import Filter, ImpossibleEvidence
 from edge.core import state
 from edge.core.errors import InputError
 from edge.inference.filter import FilterState
@@ -13,7 +13,7 @@ from edge.inference.path import most_likely_path
 from edge.inference.smoothing import expected_counts, smooth
 from edge.inference.weights import Weights
 from edge.model.graph import carried
-from tests.support.networks import ROOT, example, random_evidence, random_network, typed
+from tests.support.networks import bench, example, random_evidence, random_network, typed
 
 COIN = """
 [nodes.Coin]
@@ -26,10 +26,6 @@ states = ["a", "b", "not_a", "never"]
 parents = ["Coin"]
 table = [[0.9, 0.1, 0, 0], [0.1, 0.8, 0.1, 0], [0, 0, 0, 1]]
 """
-
-
-def bench(name):
-    return load_model(ROOT / "benchmarks" / "models" / f"{name}.toml")
 
 
 def valves(count, coupled=False):

@@ -20,6 +20,10 @@ def example(name):
     return load_model(EXAMPLES / f"{name}.toml")
 
 
+def bench(name):
+    return load_model(ROOT / "benchmarks" / "models" / f"{name}.toml")
+
+
 def typed(text, slice_s=None):
     return network_from_tables(tomllib.loads(text), "model.toml", slice_s)
 
@@ -53,20 +57,28 @@ def family(node, number):
     return node.table, [(p.name, number - p.previous) for p in node.parents] + [(node.name, number)]
 
 
-def random_evidence(rng, network, slices):
-    """Sampled from the network, so it is possible: certain, likelihood and missing, on any node."""
-    drawn, evidence = {}, [{} for _ in range(slices)]
+def sampled(rng, network, slices):
+    """Every node's state in each slice."""
+    drawn, path = {}, [{} for _ in range(slices)]
     parents = {n: [p.name for p in node.parents if not p.previous] for n, node in network.nodes.items()}
     for number, name in itertools.product(range(slices), graphlib.TopologicalSorter(parents).static_order()):
         node = network.nodes[name]
         table, axes = family(node, number)
-        state = drawn[name, number] = rng.choice(len(node.states), p=table[*(drawn[a] for a in axes[:-1])])
+        drawn[name, number] = rng.choice(len(node.states), p=table[*(drawn[a] for a in axes[:-1])])
+        path[number][name] = node.states[drawn[name, number]]
+    return path
+
+
+def random_evidence(rng, network, slices):
+    """Sampled from the network, so it is possible: certain, likelihood and missing, on any node."""
+    path, evidence = sampled(rng, network, slices), [{} for _ in range(slices)]
+    for number, (name, node) in itertools.product(range(slices), network.nodes.items()):
         kind = rng.random()
         if kind < 0.3:
-            evidence[number][name] = node.states[state]
+            evidence[number][name] = path[number][name]
         elif kind < 0.5:
             weights = rng.random(len(node.states)) * (rng.random(len(node.states)) < 0.8)
-            weights[state] += 0.1
+            weights[node.states.index(path[number][name])] += 0.1
             evidence[number][name] = (weights / weights.max()).tolist()
     return evidence
 

@@ -21,7 +21,7 @@ from edge.core.errors import InputError
 from edge.core.messages import Beliefs
 from edge.inference.filter import Filter
 from edge.inference.path import most_likely_path
-from edge.inference.smoothing import smooth
+from edge.inference.smoothing import smooth_sequences
 from edge.model.graph import carried, decisions_as_inputs
 from edge.model.network import Evidence, Network
 from edge.recordings.evidence import MAX_SLICE, read_evidence
@@ -49,6 +49,8 @@ MAX_HELD_NUMBERS = 10**7
     show_default=True,
     help="Beliefs given the evidence so far, beliefs given all of it, or the most likely states.",
 )
+@click.option("--particles", type=int, metavar="N", help="Filter with N particles, past the exact limit.")
+@click.option("--seed", type=int, default=0, show_default=True, help="For the particles.")
 @nodes_option
 @click.option(
     "--plot", type=Path, metavar="FILE", help="Also draw the beliefs, as .png, .svg or Gnuplot .plt."
@@ -59,6 +61,8 @@ def filter_command(
     evidence_file: Path | None,
     slices: int,
     task: str,
+    particles: int | None,
+    seed: int,
     node_texts: Sequence[str],
     plot: Path | None,
     as_json: bool,
@@ -68,6 +72,8 @@ def filter_command(
     EVIDENCE.csv has a column per observed node and a row per slice from 1, or a "slice" column, which may
     start at 0. An empty cell is unobserved.
     """
+    if particles is not None and task != "filter":
+        raise click.UsageError(f"--task {task} is exact, so it takes no --particles.")
     chosen = chosen_nodes(node_texts, network)
     names, drawn = chosen or list(network.nodes), chosen or carried(network.nodes) or list(network.nodes)
     if plot:
@@ -86,7 +92,12 @@ def filter_command(
             f"{last:,} slices are too many for --plot and --json. Use CSV, or fewer nodes with --node."
         )
 
-    beliefs = _beliefs(network, _each_slice(given, last), task, names)
+    evidence = _each_slice(given, last)
+    beliefs: Iterable[Beliefs]
+    if task == "filter":
+        beliefs = _filtered(Filter(network, next(evidence), particles=particles, seed=seed), evidence, names)
+    else:
+        beliefs = _in_hindsight(network, list(evidence), task, names)
     if plot:
         beliefs = list(beliefs)
         print_notes(f"wrote {path}" for path in _draw(plot, beliefs, drawn, f"{network.source}: {task}"))
@@ -109,16 +120,13 @@ def _each_slice(given: Mapping[int, Evidence], last: int) -> Iterator[Evidence]:
     return map(given.get, range(last + 1), itertools.repeat({}))
 
 
-def _beliefs(
-    network: Network, slices: Iterator[Evidence], task: str, names: Sequence[str]
+def _in_hindsight(
+    network: Network, evidence: Sequence[Evidence], task: str, names: Sequence[str]
 ) -> Iterable[Beliefs]:
     """Per slice. A path is a series of beliefs that are certain."""
     states = {name: network.nodes[name].states for name in names}
-    if task == "filter":
-        return _filtered(Filter(network, next(slices)), slices, names)
-    evidence = list(slices)
     if task == "smooth":
-        tables = smooth(network, evidence)
+        tables = smooth_sequences(network, [evidence], names)
         return (
             {name: dict(zip(states[name], tables[name][number].tolist(), strict=True)) for name in names}
             for number in range(len(evidence))
@@ -131,8 +139,12 @@ def _beliefs(
 
 def _filtered(tracker: Filter, slices: Iterable[Evidence], names: Sequence[str]) -> Iterator[Beliefs]:
     yield tracker.beliefs(names)
+    noted = False
     for evidence in slices:
         tracker.step(evidence)
+        if tracker.lost_track and not noted:
+            noted = True
+            print_notes([f"the particles lost track at slice {tracker.slice}. Give more of them."])
         yield tracker.beliefs(names)
 
 

@@ -22,6 +22,7 @@ from edge.model.checks import (
     table_shape,
 )
 from edge.model.formats.toml_rates import Transition, table_from_rates
+from edge.model.formats.toml_repeats import expanded
 from edge.model.formats.toml_rows import (
     Distribution,
     TableRule,
@@ -32,7 +33,7 @@ from edge.model.formats.toml_rows import (
 )
 from edge.model.network import Decision, Network, Node, Parent, Utility
 
-MODEL_KEYS = ("about", "slice_s", "nodes", "decisions", "utilities")
+MODEL_KEYS = ("about", "slice_s", "repeat", "nodes", "decisions", "utilities")
 PROFILE_KEYS = ("channels", "signals", "alarms")
 
 
@@ -78,6 +79,7 @@ def read(path: Path, slice_s: float | None = None) -> Network:
 
 def network_from_tables(document: Mapping[str, Any], source: str, slice_s: float | None = None) -> Network:
     """`slice_s`, where given, replaces the document's own. Keys of a profile are left alone."""
+    document = expanded(document, source)
     sections = convert(document if slice_s is None else {**document, "slice_s": slice_s}, _Sections, source)
     entries = {n: convert(t, _NodeEntry, f'{source}: node "{n}"') for n, t in sections.nodes.items()}
     decisions = {}

@@ -66,6 +66,10 @@ def alarm_sensitivity(
 ) -> AlarmSensitivity:
     """A `relative` δ is a share of an entry's distance from 0 or 1, whichever is nearer."""
     alarm = _alarm_named(profile, alarm)
+    if profile.prior.particles:
+        raise InputError(
+            f"{profile.path}: sensitivity needs exact inference, but this profile has particles."
+        )
     deciding_t, slices, unchanged = _deciding_slice(profile, recording, alarm)
     entries = sorted(_entries(profile, alarm, slices, delta, relative), key=lambda entry: -entry.log_odds)[
         :count

@@ -177,3 +177,24 @@ def test_rows_may_be_rounded_but_not_wrong(form):
     for slip in ([0.33, 0.33, 0.33], [0.997, 0.001, 0.001], [0.9999, 0.001, 0], [0.333, 0.333, 0.332]):
         with pytest.raises(InputError, match="sums to"):
             node(form.format(slip), parents="[]")
+
+
+CHAIN = """
+repeat = 3
+nodes.A1 = { states = ["x", "y"], table = [0.9, 0.1] }
+nodes."A{n}" = { title = "link {n}", states = ["x", "y"], parents = ["A{n-1}"], rows = [{ copy = "A{n-1}" }] }
+nodes.All = { states = ["x", "y"], parents = ["A{n}"], rows = [{ state = "x" }] }
+"""
+
+
+def test_repeat_makes_a_node_and_a_parent_for_each_number_unless_it_is_written_out():
+    nodes = typed(CHAIN).nodes
+    parents = {name: [parent.name for parent in node.parents] for name, node in nodes.items()}
+    assert parents == {"A1": [], "A2": ["A1"], "A3": ["A2"], "All": ["A1", "A2", "A3"]}
+    assert nodes["A3"].title == "link 3"
+
+
+@pytest.mark.parametrize("count", ["0", "1001", "2.5", "true", '"3"'])
+def test_a_bad_repeat_is_refused(count):
+    with pytest.raises(InputError, match="repeat must be a whole number from 1 to 1,000"):
+        typed(CHAIN.replace("repeat = 3", f"repeat = {count}"))
