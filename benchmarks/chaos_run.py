@@ -153,7 +153,7 @@ class Chaos:
 
     def _await_moment(self, rng: random.Random) -> bool:
         """Until a time around an impact, or close behind a commit, or at random. True at the end."""
-        wait_s = rng.uniform(0.3, 16 if self._fallers else 4)
+        wait_s = rng.uniform(0.3, 12 if self._fallers else 4)
         aims_s = [f.fall.impact_unix_s + rng.uniform(*AIM_S) - time.time() for f in self._fallers if f.fall]
         if aims_s := [aim_s for aim_s in aims_s if 0 < aim_s < wait_s]:
             return self._calm.wait(min(aims_s))

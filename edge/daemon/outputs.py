@@ -12,6 +12,7 @@ from edge.config.site import Config
 from edge.control.protocol import Reply
 from edge.core.messages import Event
 from edge.daemon import clocks
+from edge.daemon.alive import AliveFile, read_alive
 from edge.daemon.discovery import discovery_messages
 from edge.daemon.health_alarms import Reasons
 from edge.daemon.notifying import Notifier
@@ -53,9 +54,10 @@ class DaemonOutputs:
             )
             writer.on_offer = self.publisher.wake
         saved = writer.start()
-        self.outages = OutageJournal(writer, config.paths.alive, saved.checkpoints.values())
-        restore(site, saved, writer)
-        self.recorder = SiteRecorder(site, writer, time.monotonic())
+        alive = read_alive(config.paths.alive)
+        self.outages = OutageJournal(writer, saved.checkpoints.values(), alive)
+        restore(site, saved, writer, alive)
+        self.recorder = SiteRecorder(site, writer, AliveFile(config.paths.alive), time.monotonic())
         self.notifier = Notifier(config, site, writer, saved)
         self.heartbeat = Heartbeat(config.heartbeat, config.site, config.folder) if config.heartbeat else None
         if config.mqtt and self.publisher:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from edge.alarms.system import SYSTEM
 from edge.daemon import clocks
+from edge.daemon.alive import Alive, AliveFile
 from edge.daemon.black_box import BlackBoxRecorder
 from edge.daemon.site import Member, Site
 from edge.monitor.monitor import Output, Slice
@@ -14,12 +15,18 @@ from edge.storage.writer import Writer
 
 BELIEF_CHANGE = 0.05
 CHECKPOINT_S = 30.0
+ALIVE_S = 1.0
+MAX_ALIVE_MONITORS = 100
 BLACK_BOXES_PER_TICK = 25
 
 
 class SiteRecorder:
-    def __init__(self, site: Site, writer: Writer, monotonic_s: float) -> None:
-        self._site, self._writer = site, writer
+    def __init__(self, site: Site, writer: Writer, alive: AliveFile, monotonic_s: float) -> None:
+        self._site, self._writer, self._alive = site, writer, alive
+        self._alive_due_s = 0.0
+        self._life_safety = [
+            m for m in site.monitors.values() if any(spec.life_safety for spec in m.alarms.specs.values())
+        ][:MAX_ALIVE_MONITORS]
         self._black_boxes = {name: BlackBoxRecorder(monitor) for name, monitor in site.monitors.items()}
         self._open_black_boxes: dict[str, BlackBoxRecorder] = {}
         self._logged: dict[str, Slice] = {}
@@ -61,6 +68,9 @@ class SiteRecorder:
         return self._forecasts[monitor]
 
     def tick(self, monotonic_s: float) -> None:
+        if monotonic_s >= self._alive_due_s:
+            self._alive_due_s = monotonic_s + ALIVE_S
+            self._alive.write(Alive(clocks.stamp(), list(map(self._checkpoint, self._life_safety))))
         while self._checkpoints_due[0][0] <= monotonic_s:
             member = self._checkpoints_due.popleft()[1]
             self._checkpoints_due.append((monotonic_s + CHECKPOINT_S, member))
@@ -73,6 +83,7 @@ class SiteRecorder:
                 self._open_black_boxes[name] = recorder
 
     def close(self) -> None:
+        self._alive.write(Alive(clocks.stamp()))  # The states in it must not outdo a backup that is restored.
         for member in self._site.members.values():
             self._writer.log(self._checkpoint(member))
         for recorder in self._open_black_boxes.values():

@@ -5,6 +5,7 @@ import logging
 from edge.alarms.state import BoardState
 from edge.core.errors import InputError
 from edge.daemon import clocks
+from edge.daemon.alive import Alive
 from edge.daemon.site import Member, Site
 from edge.storage.records import Checkpoint, Note
 from edge.storage.saved import Saved
@@ -13,7 +14,11 @@ from edge.storage.writer import Writer
 log = logging.getLogger(__name__)
 
 
-def restore(site: Site, saved: Saved, writer: Writer) -> None:
+def restore(site: Site, saved: Saved, writer: Writer, alive: Alive | None = None) -> None:
+    if alive and saved.checkpoints and not saved.damaged:
+        saved.checkpoints |= {
+            c.monitor: c for c in alive.checkpoints if _outdates(c, saved.checkpoints.get(c.monitor))
+        }
     unrestored = set(site.members) - saved.checkpoints.keys()
     for name in site.members.keys() & saved.checkpoints.keys():
         try:
@@ -39,6 +44,17 @@ def restore(site: Site, saved: Saved, writer: Writer) -> None:
     if saved.damaged:  # Their events or deliveries may be among what was lost.
         for member in site.members.values():
             member.alarms.remind_now()
+
+
+def _outdates(recent: Checkpoint, committed: Checkpoint | None) -> bool:
+    """A state that is ahead of an event which was never committed would keep that alarm from being sent."""
+
+    def occurrences(checkpoint: Checkpoint | None) -> list[object]:
+        alarms = checkpoint.alarms.values() if checkpoint else ()
+        return [(a.occurrence, a.active, a.acknowledged, a.shelved) for a in alarms if a.occurrence]
+
+    is_newer = committed is None or clocks.seconds_between(committed.stamp, recent.stamp) is not None
+    return is_newer and occurrences(recent) == occurrences(committed)
 
 
 def _restore_member(member: Member, checkpoint: Checkpoint) -> bool:

@@ -7,6 +7,7 @@ from collections import Counter
 import msgspec
 
 from edge.alarms.board import AlarmBoard
+from edge.alarms.spec import LOST_TRACK, SENSOR_FAULT
 from edge.alarms.system import SYSTEM
 from edge.config.monitors import MonitorPlan
 from edge.config.site import Config
@@ -64,8 +65,9 @@ class StatusCollector:
         monitor_counters: Counter[str] = Counter()
         for name, monitor in self._site.monitors.items():
             monitor_counters.update(monitor.counters)
-            if (fault := monitor.alarms.state.alarms["sensor_fault"]).holds:
-                problems.append(f'monitor "{name}": {"; ".join(fault.because) or "a sensor has failed"}')
+            for fault in map(monitor.alarms.state.alarms.get, (SENSOR_FAULT, LOST_TRACK)):
+                if fault and fault.holds:
+                    problems.append(f'monitor "{name}": {"; ".join(fault.because) or "a sensor has failed"}')
         runs = outputs.notifier.counters
         runs.update(outputs.heartbeat.counters if outputs.heartbeat else {})
         broker = None

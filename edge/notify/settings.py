@@ -38,6 +38,8 @@ class NotifySettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("give one of command, url, url_file and url_credential.")
         if self.url is not None and not _URL.fullmatch(self.url.strip()):
             raise ValueError('url must be one Apprise URL, such as "ntfys://ntfy.example/topic".')
+        if "://" in (self.url_file or self.url_credential or ""):  # Names are logged.
+            raise ValueError("url_file and url_credential name where the URL is kept. The URL itself is url.")
         if "suppressed" in (self.events or ()):
             raise ValueError('"suppressed" is only recorded. The alarm is raised when its shelving ends.')
 

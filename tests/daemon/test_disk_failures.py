@@ -89,3 +89,21 @@ def test_the_database_and_the_socket_are_closed_to_other_users(tmp_path, gauge):
         modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.glob("monitor.db*")}
     assert modes.keys() >= {f"monitor.db{end}" for end in ("", "-wal", "-shm", ".lock", ".sock")}
     assert not any(mode & stat.S_IRWXO for mode in modes.values())
+
+
+def test_a_backup_restores_its_history_and_the_alarm_raised_since_stays_open(tmp_path, gauge):
+    with Daemon(tmp_path, tank_config(tmp_path)) as daemon:
+        daemon.command("test-alarm")
+        live = sqlite3.connect(f"{daemon.paths.database.as_uri()}?mode=ro", uri=True)
+        with closing(live), closing(sqlite3.connect(tmp_path / "backup.db")) as backup:
+            live.backup(backup)
+        gauge.level = LOW
+        [(occurrence,)] = wait_until(lambda: daemon.query("SELECT occurrence FROM events WHERE NOT test"))
+        daemon.stop()
+        for suffix in ("-wal", "-shm"):
+            (tmp_path / f"monitor.db{suffix}").unlink(missing_ok=True)
+        (tmp_path / "backup.db").replace(daemon.paths.database)
+        status = daemon.start().status()
+        assert status.monitors["tank"].alarms["leak"].occurrence == occurrence
+        assert any("has lost its latest commits" in problem for problem in status.problems)
+        assert daemon.query("SELECT count(*) FROM events WHERE test") == [(2,)]

@@ -9,6 +9,7 @@ import pytest
 
 from edge.config.site import config_from_document
 from edge.daemon import clocks
+from edge.daemon.alive import AliveFile, read_alive
 from edge.daemon.outages import OutageJournal
 from edge.daemon.recording import SiteRecorder
 from edge.daemon.restoring import restore
@@ -43,7 +44,7 @@ def journal(config, writer, kind):
 
 def test_beliefs_are_logged_on_change_and_on_a_heartbeat_in_few_commits(config, writer):
     site = Site(config)
-    recorder = SiteRecorder(site, writer, 0.0)
+    recorder = SiteRecorder(site, writer, AliveFile(config.paths.alive), 0.0)
     for samples in (rows(0, 150, level=HIGH), rows(150, 160, level=LOW)):
         for monitor, output in site.feed("gauge", samples, samples.t[-1]):
             recorder.record(monitor, output)
@@ -57,7 +58,7 @@ def test_the_first_beliefs_do_not_wait_for_the_routine_commit(config, monkeypatc
     monkeypatch.setattr("edge.storage.writer.FIRST_ROUTINE_S", 3600)
     site, writer = Site(config), Writer(config.paths.database, config.storage, has_broker=False)
     writer.start()
-    recorder = SiteRecorder(site, writer, 0.0)
+    recorder = SiteRecorder(site, writer, AliveFile(config.paths.alive), 0.0)
     recorder.record(*site.feed("gauge", rows(0, 2, level=HIGH), 2.0)[0])
     assert wait_until(lambda: list(Reader(config.paths.database).beliefs()))[0].t == 1
     writer.stop(30)
@@ -72,7 +73,7 @@ def test_restored_beliefs_age_by_a_downtime_that_is_known(config, writer, same_b
     stamp = Stamp(now.boot_id if same_boot else "another", now.since_boot_s - 1000, 0, synchronised=False)
     checkpoint = Checkpoint("tank", stamp, before.monitors["tank"].save(False), {})
     restore(after, Saved({"tank": checkpoint}), writer)
-    OutageJournal(writer, config.paths.alive, [checkpoint])
+    OutageJournal(writer, [checkpoint], None)
     [(_, output)] = after.feed("gauge", rows(0, 1.5, level=LOW), 0)
     prior = 0.3 + 0.4 * leaking
     assert output.slices[-1].beliefs["Tank"]["leaking"] == pytest.approx(
@@ -82,7 +83,7 @@ def test_restored_beliefs_age_by_a_downtime_that_is_known(config, writer, same_b
 
 
 def test_a_jump_of_the_wall_clock_is_counted_and_journalled(config, writer, monkeypatch):
-    outages, wall_clock = OutageJournal(writer, config.paths.alive, []), time.time
+    outages, wall_clock = OutageJournal(writer, [], None), time.time
     outages.tick()
     monkeypatch.setattr(time, "time", lambda: wall_clock() - 86_400)
     outages.tick()
@@ -108,16 +109,31 @@ def set_clocks(monkeypatch, ahead_s):
 def test_an_outage_counts_from_the_crash_and_not_from_the_last_checkpoint(config, writer, monkeypatch):
     checkpoint = Checkpoint("tank", clocks.stamp(), b"", {})
     set_clocks(monkeypatch, 660)
-    OutageJournal(writer, config.paths.alive, []).tick()
-    wait_until(lambda: config.paths.alive.exists() and config.paths.alive.stat().st_size)
+    SiteRecorder(Site(config), writer, AliveFile(config.paths.alive), 1).tick(0)
+    alive = wait_until(lambda: read_alive(config.paths.alive))
     set_clocks(monkeypatch, 700)
-    OutageJournal(writer, config.paths.alive, [checkpoint])
+    OutageJournal(writer, [checkpoint], alive)
     assert lengths_s(config, writer) == [pytest.approx(40, abs=5)]
 
 
 def test_a_frozen_daemon_leaves_a_gap(config, writer, monkeypatch):
-    outages = OutageJournal(writer, config.paths.alive, [])
+    outages = OutageJournal(writer, [], None)
     outages.tick()
     set_clocks(monkeypatch, 25)
     outages.tick()
     assert lengths_s(config, writer) == [pytest.approx(25, abs=3)]
+
+
+@pytest.mark.parametrize(("level", "resumes_at_t"), [(HIGH, 19), (LOW, 9)])
+def test_a_life_safety_monitor_resumes_from_a_second_ago_but_never_past_an_uncommitted_alarm(
+    tmp_path, writer, level, resumes_at_t
+):
+    text = tank_config(tmp_path, monitor="slice_s = 1\nalarms.leak.life_safety = true")
+    config = config_from_document(tomllib.loads(text), tmp_path / "site.toml")
+    before, after = Site(config), Site(config)
+    before.feed("gauge", rows(0, 10, level=HIGH), 10)
+    saved = Saved({"tank": Checkpoint("tank", clocks.stamp(), before.monitors["tank"].save(False), {})})
+    before.feed("gauge", rows(10, 20, level=level), 20)
+    SiteRecorder(before, writer, AliveFile(config.paths.alive), 1).tick(0)
+    restore(after, saved, writer, wait_until(lambda: read_alive(config.paths.alive)))
+    assert resumes_at_t <= after.monitors["tank"].t < resumes_at_t + 10

@@ -13,6 +13,7 @@ import pytest
 from edge.config.site import config_from_document
 from edge.core.messages import Command
 from edge.daemon import clocks
+from edge.daemon.alive import AliveFile
 from edge.daemon.recording import SiteRecorder
 from edge.daemon.restoring import restore
 from edge.daemon.site import Site
@@ -44,7 +45,7 @@ def store(folder, acknowledge=False, killed_copy=None):
     config = config_in(folder)
     site, writer = Site(config), Writer(config.paths.database, config.storage, has_broker=True)
     writer.start()
-    recorder, events = SiteRecorder(site, writer, 0.0), []
+    recorder, events = SiteRecorder(site, writer, AliveFile(config.paths.alive), 0.0), []
     for turn in range(59):
         samples = rows(10 * turn, 10 * turn + 10, level=HIGH if turn % 2 else LOW)
         [(_, output)] = site.feed("gauge", samples, samples.t[-1])

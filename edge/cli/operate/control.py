@@ -37,7 +37,8 @@ def ack(config: Path, monitor: str, **fields: str | None) -> None:
 
     MONITOR may be a group, or "all". Without ALARM, all its alarms are acknowledged.
     """
-    _give(config, monitor, _command("acknowledge", fields), "Nothing was waiting to be acknowledged.")
+    hint = " The verdict was not stored: use `edgemon mark`." if fields["verdict"] else ""
+    _give(config, monitor, _command("acknowledge", fields), f"Nothing was waiting to be acknowledged.{hint}")
 
 
 @click.command()
@@ -145,7 +146,8 @@ def test_alarm(config: Path, monitor: str, alarm: str | None, wait_s: float) -> 
 
 
 def _command(name: str, fields: dict[str, str | None]) -> Command:
-    return convert({"command": name, **fields}, Command, name)
+    texts = {key: one_line(text) for key, text in fields.items() if text is not None}
+    return convert({"command": name, **texts}, Command, name)
 
 
 def _give(config: Path, target: str, command: Command, without_events: str) -> None:

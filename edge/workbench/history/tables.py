@@ -16,7 +16,7 @@ TableRow: TypeAlias = Event | BeliefRow | Note
 COLUMNS: Mapping[str, tuple[str, ...]] = {
     "events": (
         *("time", "t", "monitor", "alarm", "event", "priority", "probability"),
-        *("because", "action", "test", "occurrence", "id"),
+        *("because", "action", "test", "occurrence", "id", "by", "verdict", "note"),
     ),
     "beliefs": ("time", "t", "monitor", "node", "state", "probability"),
     "journal": ("time", "kind", "monitor", "message"),
