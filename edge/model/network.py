@@ -31,6 +31,8 @@ class Node:
     values: tuple[float, ...] | None = None
     """The number that each state stands for."""
     title: str = ""
+    about: str = ""
+    """The author's description, where the title is only a longer name."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,9 @@ from edge.model.network import Network
 
 _COMMENT = r"//[^\n]*|/\*.*?\*/"
 _PROPERTY = re.compile(rf'\bproperty\s((?:{STRING}|[^;"])*+);?', re.DOTALL)
+_END = r'\s*+[^\s\[\](){},;"]++\s*+'
+_INTERVAL = re.compile(rf"{STRING}|{_COMMENT}|([\[(\]]{_END}[,;]{_END}[\])\[])(?=\s*+[,}})])", re.DOTALL)
+"""A state such as (0, 1.5] or [0;1.5[. The brackets of a row are followed by a number instead."""
 _SECTION = re.compile(
     rf'(\w++)((?:{STRING}|[^{{}}"])*+)\{{((?:{STRING}|[^{{}}"]|\{{[^{{}}]*+\}})*+)\}}[\s;]*+', re.DOTALL
 )
@@ -38,7 +41,8 @@ class Section(NamedTuple):
 
 def read(path: Path) -> Network:
     drafts = Drafts(path)
-    sections = list(_sections(without_comments(read_text(path), _COMMENT)))
+    text = _INTERVAL.sub(lambda match: f'"{match[1]}"' if match[1] else match[0], read_text(path))
+    sections = list(_sections(without_comments(text, _COMMENT)))
     for section in sections:
         if section.kind == "variable":
             drafts.add(_declared(section))
@@ -69,13 +73,24 @@ def _sections(text: str) -> Iterator[Section]:
         position = found.end()
 
 
+def _split(text: str, mark: str) -> list[str]:
+    """At the marks that are outside quotes."""
+    return (
+        re.findall(rf'((?:{STRING}|[^{mark}"])*+){mark}', text + mark, re.DOTALL)
+        if '"' in text
+        else text.split(mark)
+    )
+
+
 def _names(text: str) -> list[str]:
     return [name.strip('"') for name in re.findall(rf'{STRING}|[^\s,|"]+', text)]
 
 
 def _states(text: str) -> list[str]:
     """Where commas part the states, a state may hold spaces."""
-    return _names(text) if '"' in text or "," not in text else [state.strip() for state in text.split(",")]
+    if "," not in re.sub(STRING, "", text):
+        return _names(text)
+    return [state.strip().strip('"') for state in _split(text, ",")]
 
 
 def _declared(section: Section) -> Draft:
@@ -96,7 +111,7 @@ def _table(section: Section, draft: Draft, drafts: Drafts) -> FloatArray:
     table, given = np.zeros((*sizes, count)), np.zeros(sizes, dtype=bool)
     default = None
     row = replace(draft)  # The same node, at the line of each entry.
-    for entry in section.body.split(";"):
+    for entry in _split(section.body, ";"):
         text = entry.lstrip()
         row.line += entry.count("\n", 0, len(entry) - len(text))
         if not text:

@@ -34,6 +34,7 @@ class Draft:
     edges: tuple[float, ...] | None = None
     values: tuple[float, ...] | None = None
     title: str = ""
+    about: str = ""
     past_of: str = ""
     """The node whose past copy this is, in a temporal model that `convert` wrote as two slices."""
 
@@ -51,6 +52,7 @@ class Drafts:
 
     def __init__(self, path: Path) -> None:
         self.by_name: dict[str, Draft] = {}
+        self.about = ""
         self._path = path
         self._notes: dict[str, dict[str, None]] = {}
         self._sizes: dict[str, int] = {}
@@ -124,7 +126,7 @@ class Drafts:
             else:
                 nodes[name] = self._node(draft, draft.cells, weights)
         notes = tuple(f"{remark}: {', '.join(subjects)}." for remark, subjects in self._notes.items())
-        network = checked(Network(nodes, decisions, utilities, str(self._path), notes))
+        network = checked(Network(nodes, decisions, utilities, str(self._path), notes, self.about.strip()))
         links = {name: draft.past_of for name, draft in self.by_name.items() if draft.past_of}
         return linked(network, links) if links else network
 
@@ -136,7 +138,15 @@ class Drafts:
             shape = [len(self.by_name[name].states) for name in (*(p.name for p in present), draft.name)]
             initial = self._normalised(draft, shaped(draft, draft.initial, shape), present, weights)
         return Node(
-            draft.name, draft.states, draft.parents, table, initial, draft.edges, draft.values, draft.title
+            draft.name,
+            draft.states,
+            draft.parents,
+            table,
+            initial,
+            draft.edges,
+            draft.values,
+            draft.title,
+            draft.about.strip(),
         )
 
     def _normalised(

@@ -18,16 +18,15 @@ _USED_PARTS = {"state", "parents", "probabilities", "resultingstates", "strength
 def read(path: Path) -> Network:
     smile = read_xml(path, "smile")
     drafts = Drafts(path)
-    titles = {
-        element.attributes.get("id"): " ".join("".join(element.texts("name")).split())
-        for extensions in smile.all("extensions")
-        for element in extensions.descendants()
-        if element.tag == "node"
-    }
+    described = [element for extensions in smile.all("extensions") for element in extensions.descendants()]
+    details = {element.attributes.get("id"): element for element in described if element.tag == "node"}
+    drafts.about = "".join(text for e in described if e.tag == "genie" for text in e.texts("comment"))
     elements = [element for element in smile.one("nodes").children if element.tag != "mau"]
     for element in elements:
         draft = drafts.add(_declared(element))
-        draft.title = titles.get(draft.name, "")
+        if detail := details.get(draft.name):
+            draft.title = " ".join("".join(detail.texts("name")).split())
+            draft.about = "".join(detail.texts("comment"))
         for part in element.children:
             if part.tag not in _USED_PARTS:
                 drafts.note(f"<{part.tag}> plays no part in inference, and is left out", draft.name)

@@ -1,5 +1,7 @@
 """Hugin's `.net` files. Expressions are never evaluated: their stored tables are used."""
 
+import itertools
+from collections.abc import Sequence, Set
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +24,9 @@ def read(path: Path) -> Network:
     drafts = Drafts(path)
     for block in blocks:
         if block.heading not in (("net",), ("potential",)):
-            drafts.add(_declared(block))
+            drafts.add(_declared(block)).about = block.text("HR_Desc")
+        elif block.heading == ("net",):
+            drafts.about = block.text("HR_Desc")
     filled: set[str] = set()
     for block in blocks:
         if block.heading == ("potential",):
@@ -30,18 +34,27 @@ def read(path: Path) -> Network:
             if draft.name in filled:
                 raise draft.error("has a second potential.")
             filled.add(draft.name)
+    _check_not_cut_short(list(drafts.by_name.values()), filled)
     for draft in drafts.by_name.values():
-        # Hugin allows this, but a file cut short between two blocks would look the same.
         if draft.name not in filled and draft.kind == "decision":
             drafts.note("Without a potential, so decided with nothing observed", draft.name)
-        elif draft.name not in filled:
-            raise draft.error("has no potential. Was the file cut short?")
         if draft.cells is None and draft.kind == "chance":
             drafts.make_uniform(draft)
         elif draft.cells is None and draft.kind == "utility":
             draft.cells = np.zeros(drafts.shape(draft))
             drafts.note("Without a table in the file, so all utilities are 0", draft.name)
     return drafts.network(weights=True)
+
+
+def _check_not_cut_short(declared: Sequence[Draft], filled: Set[str]) -> None:
+    """Hugin allows a node without a potential. But the last nodes of a file that was cut short lack one too."""
+    linked = filled | {parent.name for draft in declared for parent in draft.parents}
+    for draft in itertools.takewhile(lambda draft: draft.name not in filled, reversed(declared)):
+        if draft.name not in linked and draft.kind != "decision":
+            raise draft.error(
+                "has no potential and no link. Was the file cut short? "
+                f'If not, add "potential ({draft.name}) {{ }}".'
+            )
 
 
 def _declared(block: SyntaxBlock) -> Draft:

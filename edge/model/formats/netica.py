@@ -1,6 +1,7 @@
 """Netica's text files, `.dne` and `.dnet`. Equations are never evaluated: their stored tables are used."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,7 +39,8 @@ def read(path: Path) -> Network:
     for draft, block in used:
         _fill(draft, block, drafts)
     net = next(block for block in top if block.heading[0] == "bnet")
-    return replace(drafts.network(), about=" ".join(net.texts("comment")).strip())
+    drafts.about = " ".join(net.texts("comment"))
+    return drafts.network()
 
 
 def _node_blocks(top: list[SyntaxBlock], drafts: Drafts) -> list[SyntaxBlock]:
@@ -68,7 +70,9 @@ def _node_blocks(top: list[SyntaxBlock], drafts: Drafts) -> list[SyntaxBlock]:
 
 
 def _declared(block: SyntaxBlock) -> Draft:
-    draft = Draft(block.heading[1], block.line, title=block.text("title").strip())
+    draft = Draft(
+        block.heading[1], block.line, title=block.text("title").strip(), about=block.text("comment")
+    )
     draft.past_of = "".join(inner.text("past_of") for inner in block.blocks if inner.heading[0] == "user")
     kind = block.text("kind") or "NATURE"
     if kind not in _KINDS:
@@ -141,7 +145,7 @@ def _fill(draft: Draft, block: SyntaxBlock, drafts: Drafts) -> None:
     if "numcases" in fields:
         drafts.note("Counts of experience are for Netica's learning, and are left out", draft.name)
     if draft.kind == "utility":
-        draft.cells = _utilities(draft, fields["functable"], drafts) if "functable" in tabled else None
+        draft.cells = _utilities(draft, block, tabled, drafts) if tabled else None
         return
     if kind == "DISCONNECTED":
         drafts.note("Disconnected links become nodes without parents, to be given findings", draft.name)
@@ -207,8 +211,31 @@ def _completed(draft: Draft, cells: FloatArray, shape: tuple[int, ...], drafts: 
     return table
 
 
-def _utilities(draft: Draft, value: Value, drafts: Drafts) -> FloatArray:
-    words = value.words()
+def _utilities(draft: Draft, block: SyntaxBlock, tabled: Sequence[str], drafts: Drafts) -> FloatArray:
+    """A discrete utility node has states, and its levels say what each is worth."""
+    has_states = "levels" in block.fields and block.text("discrete") != "FALSE"
+    levels = block.fields["levels"].numbers() if has_states else np.empty(0)
+    valued = replace(draft, values=tuple(levels.tolist()))
+    if has_states:
+        valued.states = _states(valued, block)
+        if len(levels) != len(valued.states):
+            raise draft.error(f"has {len(levels)} levels for {len(valued.states)} states.")
+    if "functable" not in tabled:
+        if not has_states:
+            raise draft.error('has "probs", but no levels that say what each state is worth.')
+        rows = shaped(
+            draft, _probabilities(valued, block.fields["probs"]), (*drafts.shape(draft), len(levels))
+        )
+        if (abs(rows.sum(axis=-1) - 1) > 1e-3).any():
+            raise draft.error("each row of its probabilities must add up to 1.")
+        return rows @ levels
+    value = block.fields["functable"]
+    words = [
+        repr(levels.item(_state_index(valued, word)))
+        if has_states and not (is_number(word) or word in _UNDEFINED)
+        else word
+        for word in value.words()
+    ]
     if "@undef" in words:
         raise draft.error("some of its utilities are @undef. Fill them in.")
     if "@imposs" in words:

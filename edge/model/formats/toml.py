@@ -53,6 +53,7 @@ class _NodeEntry(_DecisionEntry, frozen=True, kw_only=True):
     initial: str | list[Any] | dict[str, Any] | None = None
     edges: tuple[float, ...] | None = None
     values: tuple[float, ...] | None = None
+    about: str = ""
 
 
 class _UtilityEntry(_Entry, frozen=True, kw_only=True):
@@ -116,7 +117,8 @@ def write(network: Network) -> str:
             for name, utility in network.utilities.items()
         },
     }
-    return "\n".join(
+    about = f"about = {_value(network.about)}\n\n" if network.about else ""
+    return about + "\n".join(
         f"[{section}.{_key(name)}]\n" + "".join(f"{key} = {_value(value)}\n" for key, value in table.items())
         for section, tables in sections.items()
         for name, table in tables.items()
@@ -127,6 +129,7 @@ def node_to_table(node: Node) -> dict[str, Any]:
     """The node's `[nodes.NAME]` table in the base form."""
     return _filled(
         title=node.title,
+        about=node.about,
         states=list(node.states),
         edges=[float(edge) for edge in node.edges or ()],
         values=[float(value) for value in node.values or ()],
@@ -159,7 +162,9 @@ def _node(name: str, entry: _NodeEntry, states: Axes, slice_s: float | None, whe
     if entry.initial is not None:
         present = {parent: own for parent, own in axes.items() if not parent.endswith(PREVIOUS)}
         initial = _probabilities(entry.initial, present, entry.states, f"{where}: initial", shared_row=True)
-    return Node(name, entry.states, parents, table, initial, entry.edges, entry.values, entry.title)
+    return Node(
+        name, entry.states, parents, table, initial, entry.edges, entry.values, entry.title, entry.about
+    )
 
 
 def _utility(name: str, table: object, states: Axes, where: str) -> Utility:

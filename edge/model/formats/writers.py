@@ -27,6 +27,7 @@ def netica(network: Network, links: Mapping[str, str]) -> tuple[str, list[str]]:
     notes: list[str] = []
     names = _respelled([item.name for item in _items(network)], _NETICA_NAME, "Nodes", notes)
     lines = ["// ~->[DNET-1]->~", "", "bnet Model {", "visual V1 {defdispform = BELIEFBARS;};"]
+    lines += [f"comment = {_netica_string(network.about)};"] if network.about else []
     centres = _netica_centres(network)
     # Netica wants a parent defined before its children.
     for item in sorted(_items(network), key=lambda item: centres[item.name][::-1]):
@@ -48,6 +49,8 @@ def netica(network: Network, links: Mapping[str, str]) -> tuple[str, list[str]]:
             fields["probs" if isinstance(item, Node) else "functable"] = f"\n\t\t({rows})"
         if title := item.title or (item.name if names[item.name] != item.name else ""):
             fields["title"] = _netica_string(title)
+        if isinstance(item, Node) and item.about:
+            fields["comment"] = _netica_string(item.about)
         lines += ["", f"node {names[item.name]} {{", *(f"\t{key} = {text};" for key, text in fields.items())]
         if item.name in links:
             lines.append(f'\tuser U1 {{past_of = "{names[links[item.name]]}";}};')

@@ -103,3 +103,36 @@ def test_xmlbif_may_have_a_document_type_and_percentages(tmp_path):
     80</TABLE></DEFINITION></NETWORK></BIF>"""
     assert loaded(tmp_path / "model.xml", text).nodes["a & b"].table.tolist() == [0.2, 0.8]
     assert 'line 4: "8O" is not a number' in refusal(tmp_path / "model.xml", text.replace("80", "8O"))
+
+
+@pytest.mark.parametrize("low", ["(0, 1.5]", "[0, 1.5)", "(-inf, 1.5)", "[0,1.5]", "[0;1.5[", "]0;1.5]"])
+def test_bif_states_may_be_intervals_of_any_spelling(tmp_path, low):
+    text = f"""
+    variable Temp {{ type discrete [ 2 ] {{ {low}, very high }}; }}
+    variable N {{ type discrete [ 2 ] {{ 0, 1 }}; }}
+    variable Trip {{ type discrete [ 2 ] {{ no, yes }}; }}
+    variable Lamp {{ type discrete [ 2 ] {{ no, yes }}; }}
+    probability ( Temp ) {{ table 0.3, 0.7; }}
+    probability ( N | Temp ) {{ ({low}) 0.9, 0.1; (very high) 0.4, 0.6; }}
+    probability ( Trip | Temp, N ) {{ ({low}, 1) 0.2, 0.8; default 1, 0; }}
+    probability ( Lamp | N, Trip ) {{ (1, no) 0.2, 0.8; default 1, 0; }}
+    """
+    nodes = loaded(tmp_path / "a.bif", text).nodes
+    assert nodes["Temp"].states == (low, "very high")
+    assert [nodes["N"].table[0, 1], nodes["Trip"].table[0, 1, 1], nodes["Lamp"].table[1, 0, 1]] == [
+        0.1,
+        0.8,
+        0.8,
+    ]
+
+
+def test_a_hugin_node_without_a_potential_is_uniform_unless_the_file_looks_cut_short(tmp_path):
+    nodes = 'net { HR_Desc = "Two"; } node B { states = ("x" "y"); }'
+    nodes += 'node A { states = ("a" "b"); HR_Desc = "Root"; }'
+    network = loaded(tmp_path / "a.net", nodes + "potential (B | A) { data = ((0.9 0.1) (0.2 0.8)); }")
+    assert network.nodes["A"].table.tolist() == [0.5, 0.5]
+    assert network.notes[0].endswith("equally likely: A.")
+    assert (network.about, network.nodes["A"].about) == ("Two", "Root")
+    cut = nodes + "potential (B) { data = (0.9 0.1); }"
+    assert 'cut short? If not, add "potential (A) { }"' in refusal(tmp_path / "a.net", cut)
+    assert loaded(tmp_path / "a.net", cut + "potential (A) { }").nodes["A"].table.tolist() == [0.5, 0.5]

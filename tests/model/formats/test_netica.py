@@ -166,3 +166,17 @@ def test_the_binary_format_says_how_to_save_as_text(tmp_path):
 def test_a_disconnected_link_is_refused_wherever_it_stands(path, parents):
     text = net(RAIN, f"node X {{states = (a, b); parents = {parents};}};")
     assert 'node "X": one of its links is disconnected' in refusal(path, text)
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        ("functable = (#1, #0);", [-20, -100]),
+        ("functable = (cheap, dear);", [-20, -100]),
+        ("functable = (-20, -100);", [-20, -100]),
+        ("probs = ((0.5, 0.5), (1, 0));", [-60, -100]),
+    ],
+)
+def test_the_levels_of_a_discrete_utility_say_what_its_states_are_worth(tmp_path, table, expected):
+    text = child(f"kind = UTILITY; discrete = TRUE; states = (dear, cheap); levels = (-100, -20); {table}")
+    assert loaded(tmp_path / "a.dne", text).utilities["X"].table.tolist() == expected
