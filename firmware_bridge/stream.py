@@ -88,7 +88,7 @@ class Stream:
         self.problem = self._pace.problem(first_t, last_t, self._clock.usual_step_s, monotonic_s)
         self.counters["bad_times" if self.problem else "rows"] += sum(map(len, chunks))
         for values in (samples.values for samples in chunks):
-            if not np.isfinite(values).all():
+            if np.count_nonzero(np.isfinite(values)) < values.size:
                 self.counters.update(
                     missing_values=int(np.isnan(values).sum()), bad_values=int(np.isinf(values).sum())
                 )

@@ -21,6 +21,7 @@ _SPACES_BETWEEN_CELLS = re.compile(r"(?<=[^\s#]) +(?![\s(\[]|\d+:\d\d|$)", re.MU
 _RATE = re.compile(
     r"(?<![\d.])(\d+(?:\.\d+)?) ?Hz\b|sampl\w+ (?:rate|frequency)\W+(?:Hz\W+)?(\d+(?:\.\d+)?)", re.I
 )
+_ENOUGH_LINES = 12
 _ANY_STYLE = NumberStyle(frozenset())
 
 
@@ -41,6 +42,8 @@ def read_head(path: Path, is_expected: Callable[[str], bool]) -> Head:
     top = first.split("\n", HEAD_LINES)[:HEAD_LINES]
     if is_prefixed := bool(last := _last_lines(top)) and all(map(_TERMINAL_PREFIX.match, last)):
         top = [_TERMINAL_PREFIX.sub(r"\2", line) for line in top]
+    if all(line[:1] in "0123456789-" for line in top[1:]) and all(top[1:_ENOUGH_LINES]):
+        top = top[:_ENOUGH_LINES]  # Judging every line would take longer than reading a short recording.
     last = _last_lines(top)
     to_cells: Callable[[str], str] = str
     has_header = True

@@ -16,6 +16,7 @@ _AFTER_CLOCK = re.compile(
 _DATE = re.compile(r"\d+[-/. ]+\w+[-/., ]+\d|\d{8}|[^\W\d_]{3}.*\d|\d.*[^\W\d_]{3}")
 _SHORT_NUMBER_FIRST = re.compile(r"(\d\d?)([-/.])\d\d?\2(\d+)$")
 _FIRST_FIELD: dict[DateOrder, str] = {"day-first": "day", "month-first": "month", "year-first": "year"}
+_MAX_LENGTH = 80
 _NOT_A_TIME = "is not a time. Write seconds, or ISO timestamps such as 2027-01-31T09:30:12.250"
 
 
@@ -42,6 +43,8 @@ class Timestamps:
         self._latest_s = self._wrapped_s = 0.0
 
     def seconds(self, cell: str) -> float:
+        if len(cell) > _MAX_LENGTH:
+            raise ValueError(_NOT_A_TIME)
         if ":" not in cell:
             cell = _CLOCK_WITHOUT_COLONS.sub(r"\1:\2:\3", cell)
         clock = CLOCK.search(cell)
@@ -97,7 +100,7 @@ class Timestamps:
 
 def is_timestamp(cell: str) -> bool:
     try:
-        Timestamps().seconds(cell[:80])
+        Timestamps().seconds(cell)
     except ValueError:
         return False
     return True
@@ -107,7 +110,7 @@ def _date(text: str, order: DateOrder) -> datetime | None:
     """None if it cannot be read in that order."""
     from dateutil import parser  # Most recordings have no dates, and it is slow to import.
 
-    if len(text) > 40 or not _DATE.search(text):
+    if not _DATE.search(text):
         return None
     short = _SHORT_NUMBER_FIRST.search(text) if not re.search(r"\d{4}[-/.]", text) else None
     if short and short[2] == "." and order != "day-first":

@@ -19,6 +19,7 @@ from firmware_bridge.timing.time_of_day import CLOCK, clock_seconds
 MAX_HEADER_CANDIDATES = 32
 """Any line of words may be the header, or only a start-up message."""
 MAX_TAGS = 32
+MAX_ROWS_AHEAD = 20
 
 _NAME = re.compile(rb"[A-Za-z_][\w .%/^()\[\]-]{0,63}")
 _WORD = re.compile(rb"[A-Za-z][\w/-]{0,63}")
@@ -63,6 +64,7 @@ class CsvDecoder(Decoder):
         super().reconnect(mid_record)
         self._may_be_cut = mid_record
         self._separator: bytes | None = None  # That of the rows, once one has been read.
+        self._rows_ahead = 0  # Of lines of pairs, which among plain rows are only a log.
 
     def decode(self, record: bytes) -> list[Row]:
         may_be_cut, self._may_be_cut = self._may_be_cut, False
@@ -73,7 +75,7 @@ class CsvDecoder(Decoder):
             if header := _header_in(record):
                 self._headers.append(header)
                 return []
-            if not self._separator and (pairs := pairs_in(record.decode(errors="replace"))):
+            if pairs := pairs_in(record.decode(errors="replace")):
                 return self._pairs(pairs, may_be_cut)
             tag, rest = split_tag(record)
             if self._selection.where and not self._selection.accepts({TAG: tag.decode()}):
@@ -87,6 +89,8 @@ class CsvDecoder(Decoder):
         elif tag:
             line, may_be_cut = cells_of(rest), False
             numbers = _numbers(line.cells)
+        if numbers is None and line.separator == b" " and any(map(_is_prose, line.cells)):
+            raise ValueError("it is a message, not a row")
         self._require_fit(line, tag)
         return [self._row(line, numbers, may_be_cut)]
 
@@ -102,6 +106,9 @@ class CsvDecoder(Decoder):
         )
 
     def _pairs(self, pairs: dict[str, float], may_be_cut: bool) -> list[Row]:
+        self._rows_ahead = max(0, self._rows_ahead - 1)
+        if self._rows_ahead:
+            raise ValueError("it has names, and the rows have none")
         first = next(iter(pairs))
         if may_be_cut and first not in (TIME_COLUMN, *self.columns, *self._selection.fields.values()):
             del pairs[first]  # Its name may have lost its front.
@@ -143,6 +150,7 @@ class CsvDecoder(Decoder):
             ticks = self._reading(line.cells[picks.time]) if numbers is None else numbers[picks.time]
             device_s = ticks / self._selection.ticks_per_s
         self._picks, self._separator, self.has_pairs = picks, line.separator, False
+        self._rows_ahead = min(self._rows_ahead + 2, MAX_ROWS_AHEAD)
         return Row(device_s, picks.channels, values)
 
     def _pick(self, cells: list[bytes]) -> _Picks:
@@ -222,6 +230,10 @@ def split_tag(line: bytes) -> tuple[bytes, bytes]:
 def is_row(line: Cells) -> bool:
     data = (_numbers([cell]) or _DATE_OR_CLOCK.fullmatch(cell.strip()) for cell in line.cells if cell.strip())
     return bool(line.cells) and all(data)
+
+
+def _is_prose(cell: bytes) -> bool:
+    return cell[:1].isalpha() and cell.lower().decode("latin-1") not in ("ovf", "nan", "inf", *SWITCH_WORDS)
 
 
 def _numbers(cells: list[bytes]) -> list[float] | None:

@@ -14,9 +14,12 @@ from firmware_bridge.settings import TIME_COLUMN
 MAX_DEPTH = 16
 MAX_VALUES = 20_000
 """In one row, with all that is nested in it."""
+MAX_ROWS = 20_000
 MAX_CELLS = 2_000_000
 """Rows times channels, in one message."""
 
+_TOO_MANY = f"it has over {MAX_ROWS:,} rows, or over {MAX_CELLS:,} values in all"
+_CONTAINERS = frozenset((dict, list))
 # Unlike msgspec, this reads the NaN and Infinity that devices do send.
 _parse = json.JSONDecoder(parse_int=float).decode
 
@@ -31,17 +34,18 @@ class JsonDecoder(Decoder):
         self._shared_times = _SharedTimes()
 
     def decode(self, record: bytes) -> list[Row]:
-        message = flattened(parse_message(record))
-        path = self._selection.rows
+        parsed = parse_message(record)
+        message, path = flattened(parsed), self._selection.rows
         if not (items := message.get(path)) or not isinstance(items, list):
             if path:
                 raise NotSelected(f'it has no list of rows at "{path}"')
-            self._note_lists(message)
-            if not self._selection.accepts(message):
+            if message is not parsed:
+                self._note_lists(message)
+            if self._selection.where and not self._selection.accepts(message):
                 raise NotSelected("it does not match `where`")
             return self._named.row(message)
-        if len(items) * len(message) > MAX_CELLS:
-            raise ValueError(f"its rows have more than {MAX_CELLS:,} values in all")
+        if len(items) > MAX_ROWS or len(items) * len(message) > MAX_CELLS:
+            raise ValueError(_TOO_MANY)
         return self._rows_of(message, [flattened(item) for item in items])
 
     def _rows_of(self, message: dict[str, object], items: list[dict[str, object]]) -> list[Row]:
@@ -53,7 +57,7 @@ class JsonDecoder(Decoder):
         for named in chosen:
             rows += self._named.row(named)
             if rows and len(rows) * len(rows[-1].values) > MAX_CELLS:
-                raise ValueError(f"its rows have more than {MAX_CELLS:,} values in all")
+                raise ValueError(_TOO_MANY)
         if not rows or any(row.device_s is None or math.isnan(row.device_s) for row in rows):
             return rows
         if self._named.time_key not in items[0]:
@@ -97,7 +101,7 @@ def parse_message(record: bytes) -> object:
 
 def flattened(value: object) -> dict[str, object]:
     """By paths such as `values.x` or `acc.0`. A list of objects or of lists stays whole."""
-    if isinstance(value, dict) and {dict, list}.isdisjoint(map(type, value.values())):
+    if isinstance(value, dict) and _CONTAINERS.isdisjoint(map(type, value.values())):
         return value
     found: dict[str, object] = {}
     _flatten(value, "", found, 0)

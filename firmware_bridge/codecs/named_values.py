@@ -32,13 +32,11 @@ class NamedValues:
             self._learn([key for key, value in named.items() if isinstance(value, float | bool | None)])
         values = list(map(named.get, self._keys))
         readings = [value if type(value) is float else self._reading(value) for value in values]
-        if all(map(math.isnan, readings)) and not any(isinstance(value, float) for value in values):
-            if self._keys and not any(key in named for key in self._keys) and self.time_key not in named:
-                raise ValueError(
-                    f"it has none of {', '.join(self._keys[:5])}, but {', '.join(list(named)[:8])}"
-                )
-            if self.time_key not in named:
-                raise ValueError("it has no number for any channel")
+        # A time alone is a sign of life, from a device that sends its readings only when they change.
+        if not self._learns and named.keys().isdisjoint(self._keys) and list(named) != [self.time_key]:
+            raise ValueError(f"it has none of {', '.join(self._keys[:5])}, but {', '.join(list(named)[:8])}")
+        if self.time_key not in named and float not in map(type, values) and all(map(math.isnan, readings)):
+            raise ValueError("it has no number for any channel")
         return [Row(self._device_s(named.get(self.time_key)), self._channels, readings)] if readings else []
 
     def _learn(self, keys: list[str]) -> None:

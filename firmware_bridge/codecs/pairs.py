@@ -10,7 +10,7 @@ _PAIR = re.compile(
     r"""[\s,;|>]*
     (?:([A-Za-z]\w{0,31})[ ](?=[XYZxyz]\s*[:=]))?  # "Acceleration X: 1, Y: 2" names the sensor once.
     ([A-Za-z_][\w./()%-]{0,63})\s*[:=]\s*
-    ([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?inf|nan|ovf|on|off|true|false)
+    ([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]?inf|nan|ovf|on|off|true|false)
     (?:[ ]?[A-Za-z%°][A-Za-z/²]{0,9}(?:\^2)?(?!\s*[:=]))?  # A unit.
     (?![^\s,;|])""",
     re.VERBOSE,

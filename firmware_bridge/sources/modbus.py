@@ -2,15 +2,14 @@
 
 from firmware_bridge.modbus.master import Master
 from firmware_bridge.samples import Samples
+from firmware_bridge.sources.linked import LinkedSource
 from firmware_bridge.transports.base import Transport
 
 
-class ModbusSource:
+class ModbusSource(LinkedSource):
     def __init__(self, name: str, transport: Transport, master: Master, timeout_s: float) -> None:
-        self.name = name
-        self.timeout_s = timeout_s
-        self.counters = master.counters
-        self._transport, self._master = transport, master
+        super().__init__(name, transport, master.counters, timeout_s)
+        self._master = master
 
     @property
     def problem(self) -> str | None:
@@ -21,13 +20,6 @@ class ModbusSource:
     @property
     def note(self) -> str | None:
         return self._master.note
-
-    @property
-    def is_open(self) -> bool:
-        return self._transport.is_open
-
-    def fileno(self) -> int | None:
-        return self._transport.fileno()
 
     def due_s(self) -> float | None:
         return self._master.due_s if self._transport.is_open else self._transport.due_s
@@ -41,6 +33,3 @@ class ModbusSource:
         request, chunks = self._master.step(received, monotonic_s)
         self._transport.write(request, monotonic_s)
         return chunks
-
-    def close(self) -> None:
-        self._transport.close()

@@ -1,18 +1,17 @@
 """A device that sends rows without being asked."""
 
 from firmware_bridge.samples import Samples
+from firmware_bridge.sources.linked import LinkedSource
 from firmware_bridge.stream import Stream
 from firmware_bridge.timing.clock import FIRST_ROW_WAIT_S
 from firmware_bridge.transports.base import MAX_READ_BYTES, Transport
 
 
-class StreamSource:
+class StreamSource(LinkedSource):
     def __init__(self, name: str, transport: Transport, stream: Stream, timeout_s: float) -> None:
-        self.name = name
-        self.timeout_s = timeout_s
-        self.counters = stream.counters
+        super().__init__(name, transport, stream.counters, timeout_s)
         self.counters.update(backlogs=0)
-        self._transport, self._stream = transport, stream
+        self._stream = stream
         self._due_s: float | None = None
 
     @property
@@ -26,13 +25,6 @@ class StreamSource:
     @property
     def has_device_time(self) -> bool:
         return self._stream.has_device_time
-
-    @property
-    def is_open(self) -> bool:
-        return self._transport.is_open
-
-    def fileno(self) -> int | None:
-        return self._transport.fileno()
 
     def due_s(self) -> float | None:
         request_s = self._stream.decoder.request_due_s if self._transport.is_open else None
@@ -54,6 +46,3 @@ class StreamSource:
         else:
             self._due_s = monotonic_s + FIRST_ROW_WAIT_S if self._stream.holding else None
         return chunks
-
-    def close(self) -> None:
-        self._transport.close()

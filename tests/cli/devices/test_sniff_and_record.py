@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+import threading
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from edge.cli.devices import sniff
 from edge.recordings.reader import read_recording
 from firmware_bridge.codecs.encoders import encoder_for
 from firmware_bridge.samples import Samples
+from tests.support.bluez import ADDRESS, BlueZ
 from tests.support.cable import Cable, joined
 from tests.support.command import BIN, edgemon
 
@@ -77,6 +79,19 @@ def test_ports_are_listed_by_their_most_stable_name(tmp_path, monkeypatch):
     monkeypatch.setattr(sniff, "comports", list)
     ports = [entry.port for entry in sniff.list_ports()]
     assert ports == [str(tmp_path / "by-id/usb-Uno"), str(tmp_path / "by-path/usb-1.3")]
+
+
+def test_sniff_lists_a_bluetooth_device_and_reads_it(monkeypatch):
+    def walk():
+        if bluez.notifying.wait(30):
+            bluez.send(b"A,0,0,1\r\n" * 20, 20)
+
+    with BlueZ(monkeypatch) as bluez:
+        listed = json.loads(edgemon("sniff", "--seconds", 0.5, "--json").stdout)[-1]
+        assert (listed["port"], listed["description"]) == (f"ble://{ADDRESS}", "Clip, Nordic UART")
+        threading.Thread(target=walk).start()
+        result = edgemon("sniff", listed["port"], "--seconds", 0.5)
+    assert "csv: 20 rows" in result.stdout and 'where = { tag = "A" }' in result.stdout, result.stderr
 
 
 def test_a_recording_reads_back_as_it_was_sent(cable, tmp_path):

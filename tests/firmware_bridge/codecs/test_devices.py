@@ -114,7 +114,16 @@ def test_a_rate_that_is_not_the_first_guess_is_followed_through_jitter():
 def test_a_line_of_text_in_any_usual_form(line):
     stream = Stream("csv", ("x", "y", "z"))
     stream.reconnect(mid_record=False)
-    assert joined(stream.feed(b"Starting up\n" + (line + b"\r\n") * 2, 0.0))[1].tolist() == [[1.5, -2, 3]] * 2
+    assert (
+        joined(stream.feed(b"Starting up\nRate 104 Hz\n" + (line + b"\r\n") * 2, 0.0))[1].tolist()
+        == [[1.5, -2, 3]] * 2
+    )
+
+
+def test_a_log_line_of_pairs_among_plain_rows_is_no_row():
+    stream = Stream("csv")
+    (samples,) = stream.feed(b"t,x\n1,1\n2,2\nBattery: 87\n3,3\n4,4\n", 0.0)
+    assert samples.values.ravel().tolist() == samples.t.tolist() == [1, 2, 3, 4]
 
 
 def test_lines_with_another_tag_are_never_mixed_in_and_the_setting_is_named():
@@ -169,8 +178,9 @@ def test_on_a_topic_a_replay_is_dropped_but_a_reset_or_a_clock_set_back_is_follo
     [
         (b'{"a":' * 20 + b"1" + b"}" * 20, "nested more than 16"),
         (b'{"a":[' + b"1," * 30_000 + b"1]}", "over 20,000 values"),
+        (b"[" + b'{"a":1},' * 30_000 + b"{}]", "over 20,000 rows"),
     ],
-    ids=["deep", "wide"],
+    ids=["deep", "wide", "long"],
 )
 def test_json_beyond_the_limits_is_refused_by_name(line, cause):
     stream = Stream("jsonl")
