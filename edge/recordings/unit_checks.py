@@ -20,7 +20,7 @@ _SPREADSHEET_DAYS = (36_526, 73_051)
 """The years 2000 to 2100."""
 _MAX_RESTING_G = 3.0
 _MOST_GRAVITY_LEFT = 0.3
-"""Of the size of the movement. Even running leaves twice this."""
+"""Of the size of the movement. Real recordings of sport leave 0.44 or more."""
 _MOVING = 0.5
 _SLOWEST_FAST_STEP_S = 1.5
 """A profile with several slices a second needs rows this often. At 500 Hz, milliseconds step by 2."""
@@ -87,23 +87,23 @@ def in_g(chunks: Iterable[Samples], axes: Sequence[str], path: Path, guessed: bo
 
 
 def _one_g(gravity: float, lengths: FloatArray, axes: Sequence[str], path: Path, guessed: bool) -> float:
+    usual, option = float(np.median(lengths)), f"--scale {','.join(axes)}"
+    if gravity < _MOST_GRAVITY_LEFT * (moving := np.percentile(lengths, 75)) and moving > _MOVING:
+        raise InputError(
+            f"{path}: the acceleration averages out to {gravity:.2g}, so gravity has been removed from it. "
+            f"Export the acceleration that includes gravity. If the sensor has failed, "
+            f"confirm with {option}=1."
+        )
     if unit := unit_of(gravity):
         if unit != "g":
             log.warning("%s: acceleration is read as %s, since gravity shows as %.4g.", path, unit, gravity)
         return ONE_G[unit]
-    usual, option = float(np.median(lengths)), f"--scale {','.join(axes)}"
     if guessed:
         raise InputError(
             f"{path}: no columns are named as acceleration, and the likeliest do not show gravity in g, "
             f"mg or "
             f"m/s², but {gravity:.4g}. Use --map CHANNEL=COLUMN for each channel, "
             f"and {option}=1/N for counts."
-        )
-    if gravity < _MOST_GRAVITY_LEFT * (moving := np.percentile(lengths, 75)) and moving > _MOVING:
-        raise InputError(
-            f"{path}: the acceleration averages out to {gravity:.2g}, so gravity has been removed from it. "
-            f"Export the acceleration that includes gravity. If the sensor has failed, "
-            f"confirm with {option}=1."
         )
     if usual > _MAX_RESTING_G:
         advice = (
