@@ -70,6 +70,8 @@ class Recording:
         self.layout = head.layout
         self.has_guessed_axes = False
         self._first_line, self._top = head.layout.header_line + 1, next(head.blocks)
+        if head.has_header:
+            find_times(head, columns, (), ())  # Lacking a time is a plainer cause than a bad row.
         rows = list(islice(self._top_rows(), _SAMPLED_ROWS))
         unit_row: Sequence[str] = ()
         if len(rows) > 1 and _is_unit_row(rows[0]):
