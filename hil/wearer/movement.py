@@ -1,8 +1,8 @@
 """How each activity moves the body.
 
-Levels and durations follow public recordings of foot force in walking and of waist acceleration in acted
-falls and daily life. None of them has foot force during a fall: there, the feet simply carry what the
-waist's free fall leaves them.
+Levels and durations follow public recordings of foot force in walking and sitting down, and of waist
+acceleration in acted falls and daily life. None of them has foot force during a fall: there, the feet simply
+carry what the waist's free fall leaves them.
 """
 
 import math
@@ -180,7 +180,7 @@ class Mover:
             return t + move_s
         self._settle(t, 0.04)
         self._load_feet(t, 0.4, 0.5, 0.5)
-        t += self._between(0.5, 1.2)
+        t += self._between(0.2, 1.2)
         # Most people lower themselves, and now and then someone drops into the chair.
         drop = self._between(0, 1) ** 2
         down_s = (1.5 - 0.9 * drop) / vigour
@@ -188,7 +188,10 @@ class Mover:
         body.support_g.move(
             t, (0.5 * down_s, 0.9 - 0.55 * drop), (down_s, 1.1 + 0.5 * drop), (down_s + 0.3, 1)
         )
-        self._load_feet(t + 0.6 * down_s, 0.4 * down_s + 0.3, load, load)
+        # Both feet unload together as the seat takes the weight, and the last of it fades slowly.
+        unloading_s = 0.25 + (0.9 - 0.8 * drop) * 0.6 * down_s
+        for foot in body.feet:
+            foot.move(t + 0.6 * down_s, (unloading_s, load + 0.04), (unloading_s + 0.8, load))
         self._knock(t + down_s, (0.3 * drop, 0, 0.15 + 2 * drop * vigour), 7)
         body.restlessness_g.move(t + down_s, (0.6, 0.005))
         return t + down_s + 0.6

@@ -41,7 +41,7 @@ class Person:
     vigour: float
     """About 1 for a fit adult. A frail one moves more slowly and lands more softly."""
     seated_load: float
-    """Body weights on each foot when seated."""
+    """Body weights on each foot when seated. Real insoles show from 1 % on both, with a median of 7 %."""
     insoles: tuple[Insole, Insole]
     mounting: FloatArray
     """Rotates the body's axes (forward, left, up) into the accelerometer's."""
@@ -59,7 +59,7 @@ class Person:
             stance_share=0.61 + 0.08 * frailty,
             limp=rng.uniform(-0.1, 0.1) * frailty,
             vigour=1.15 - 0.55 * frailty,
-            seated_load=rng.uniform(0.07, 0.14),
+            seated_load=0.005 + 0.095 * rng.uniform() ** 1.6,
             insoles=(Insole.random(rng), Insole.random(rng)),
             mounting=mounting,
             bias_g=rng.normal(0, 0.025, 3),

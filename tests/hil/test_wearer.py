@@ -6,7 +6,7 @@ import pytest
 
 from hil.days import day_of_living
 from hil.sensor_faults import SensorFault, faulted
-from hil.wearer import Act, Activity, Wearer
+from hil.wearer import Act, Activity, Person, Wearer
 from tests.support.shared import shared
 
 FEET = ("left", "right")
@@ -59,8 +59,14 @@ def test_a_walker_always_has_a_foot_down_and_a_runner_flies(seed):
 def test_feet_carry_half_when_standing_little_when_seated_and_nothing_when_lifted(seed):
     wearer = Wearer([Act("walk", 10), Act("stand", 10), Act("sit", 10), Act("lift_feet", 10)], seed)
     assert 0.35 < share_of_walking_range(wearer, 12, 20).mean() < 0.7
-    assert 0.05 < share_of_walking_range(wearer, 27, 30).mean() < 0.3
+    assert 0 < share_of_walking_range(wearer, 27, 30).mean() < 0.3
     assert abs(share_of_walking_range(wearer, 33, 40)).max() < 0.03
+
+
+def test_seated_wearers_leave_as_little_on_their_feet_as_real_ones():
+    both_feet = [2 * Person.random(seed).seated_load for seed in range(200)]
+    assert np.median(both_feet) == pytest.approx(0.07, abs=0.015)
+    assert min(both_feet) < 0.015
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -27,7 +27,9 @@ _ACTIONS = ("none", "left_up", "left_down", "right_up", "right_down", "both_up",
 _INTERVALS = ("hurried", "short", "normal", "long", "timed_out")
 _FEATURES = {
     "calibrating": Feature(about="whether a foot has yet to be calibrated"),
+    "sufficient": Feature(about="whether the feet can tell a fall from sitting down, as one switch cannot"),
     "total": Feature(about="the load on both feet"),
+    "change": Feature(about="the change in that load since the slice before"),
     "load": Feature(about="the feet's load", states=LOADS),
     "support": Feature(about="the feet's support", states=_SUPPORTS),
     "action": Feature(about="the feet's action", states=_ACTIONS),
@@ -42,7 +44,9 @@ _PACE_STRIDES = 5
 
 class _SliceFeatures(NamedTuple):
     calibrating: float = math.nan
+    sufficient: float = math.nan
     total: float = math.nan
+    change: float = math.nan
     load: float = math.nan
     support: float = math.nan
     action: float = math.nan
@@ -132,20 +136,23 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
         stuck = self.faults.stuck(state, loads, contacts, window, self.waist, self.calibration)
         left, right = ([] if side in stuck else loads.get(side, []) for side in SIDES)
         if not left and not right:
-            state.totals = []
+            state.totals, state.total = [], math.nan
             return _SliceFeatures(calibrating)
         alone = not (left and right)
         # A lone foot stands in for the other.
         pairs = zip(left or right, right or left, strict=True)
         totals = [(a if a > 0 else 0.0) + (b if b > 0 else 0.0) for a, b in pairs]
         total = sorted(totals)[(len(totals) - 1) // 2]
+        change, state.total = total - state.total, total
         state.graded = state.graded or self._is_graded(left) or self._is_graded(right)
         found = self.unloading.follow(state.unloading, left, right, total, window.end_s)
         for name, value in found.items() if found else ():
             described.setdefault(name, np.full(len(window.run), np.nan))[window.index] = value
         features = _SliceFeatures(
             calibrating,
+            state.graded or not alone,
             total,
+            change,
             LOADS.index(self._load(state, totals, state.feet[not left] if alone else None, window)),
             math.nan if alone else 2 * (not state.feet[0].down) + (not state.feet[1].down),
             _ACTIONS.index(self._action(contacts)),

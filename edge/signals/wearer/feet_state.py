@@ -19,6 +19,8 @@ class FeetState(msgspec.Struct):
     pace: str = "normal"
     totals: list[float] = []
     """The load on both feet together, in the last few cells."""
+    total: float = math.nan
+    """Its median in the last slice."""
     graded: bool = False
     """Whether the sensors measure force. Switches cannot tell sitting from standing."""
     landed_s: float = -math.inf

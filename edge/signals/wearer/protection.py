@@ -29,6 +29,7 @@ class _Seen(NamedTuple):
     interval: str | None
     total: float
     calibrating: float
+    sufficient: float
 
 
 class ProtectionState(msgspec.Struct):
@@ -83,7 +84,7 @@ class Protection(Signal[ProtectionState], frozen=True, tag="protection"):
 
     def measure(self, state: ProtectionState, run: Run) -> Mapping[str, FloatArray]:
         cases = (f"{self.waist}.motion", *(f"{self.feet}.{key}" for key in ("load", "action", "interval")))
-        numbers = (run.value(f"{self.feet}.{key}").tolist() for key in ("total", "calibrating"))
+        numbers = (run.value(f"{self.feet}.{key}").tolist() for key in ("total", "calibrating", "sufficient"))
         rows = []
         for index, seen in enumerate(map(_Seen, *map(run.cases, cases), *numbers)):
             self._time_stillness(state, seen, run, index)
@@ -113,7 +114,7 @@ class Protection(Signal[ProtectionState], frozen=True, tag="protection"):
     def _protection(self, state: ProtectionState, seen: _Seen, has_waist: bool, run: Run, index: int) -> str:
         """A sensor that is too slow, or has a stuck axis, still gives evidence but cannot be relied on."""
         end_s, faulty = run.edges_s[index + 1], run.availability[index].faulty
-        if seen.load and faulty.isdisjoint(SIDES):
+        if seen.sufficient == 1 and faulty.isdisjoint(SIDES):
             state.feet_s = end_s
         if has_waist and faulty.isdisjoint(AXES) and run.blamed.get(index, faulty).isdisjoint(AXES):
             state.waist_s = end_s

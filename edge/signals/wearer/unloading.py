@@ -19,6 +19,7 @@ FEATURES = {
     "landings": Feature(about="the landings before the unloading"),
     "double_s": Feature("s", "the last double support"),
     "extra_double_s": Feature("s", "how much longer that was than those before"),
+    "extra_double": Feature(about="how much more of the last second than of those before was double support"),
     "single_s": Feature("s", "the time on one foot at the end"),
     "balance": Feature(about="the lighter foot's share as the unloading began"),
     "bearing": Feature(about="the load before the unloading"),
@@ -47,13 +48,15 @@ class Unloading(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     upright_s: float = 1.2
     """The wearer must have been upright for this much of `before_s`, and not only pressed a foot down."""
     touching: float = 0.12
+    chatter_s: float = 0.15
+    swing_below: float = 0.2
     began_at: float = 0.75
     """The share of the load before at which the unloading is taken to begin."""
     before_s: float = 4.0
-    after_s: float = 3.0
+    after_s: float = 3.5
     alone_after_s: float = 7.0
     """With one foot seen, the other may be carrying the wearer for a while."""
-    bridged_s: float = 1.5
+    bridged_s: float = 1.0
     """A gap up to this long is closed up. What happened in a longer one cannot be told."""
 
     def __post_init__(self) -> None:
@@ -83,12 +86,15 @@ class Unloading(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self._described(np.array([state.left, state.right]), end)
 
     def _described(self, loads: FloatArray, end: int) -> dict[str, float] | None:
-        """The feet were unloaded by cell `end`."""
+        """The feet were unloaded by about cell `end`."""
         unseen = np.isnan(loads[0] + loads[1])
         loads = np.where(np.isnan(loads), loads[::-1], loads)  # A lone foot stands in for the other.
+        loads -= self._swing_levels(
+            loads[:, max(0, end - cell_count(self.before_s)) : max(0, end - cell_count(1.0))]
+        )
         total = loads.sum(axis=0)
         # A knock of one or two cells, such as a heel's, bears no weight.
-        bearing = _bouts(total[:end] >= self.unloaded_below)
+        bearing = _bouts(total[: end + cell_count(0.5)] >= self.unloaded_below)
         stops = bearing[bearing[:, 1] - bearing[:, 0] > 2, 1]
         at = stops[-1] if len(stops) else 0
         first = max(0, at - cell_count(self.before_s))
@@ -98,20 +104,22 @@ class Unloading(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return None
         usual = float(np.median(upright[-cell_count(1.5) :]))
         began = np.flatnonzero(before >= self.began_at * usual)[-1] + 1
-        lighter, touching = feet.min(axis=0), feet > self.touching
-        doubles = _bouts(touching[0] & touching[1])
+        lighter, touching = feet.min(axis=0), np.array([self._touching(foot) for foot in feet])
+        double = touching[0] & touching[1]
+        doubles, second = _bouts(double), cell_count(1.0)
         *earlier_s, double_s = (np.diff(doubles).ravel() * CELL_S).tolist() or [0.0]
         landings = np.flatnonzero((touching[:, 1:] & ~touching[:, :-1]).any(axis=0))
         single_from = max([0, *doubles[-1:, 1], *landings[-1:]])
         onset = slice(max(0, began - cell_count(0.25)), began)
         early_load = float(after[cell_count(0.15) : cell_count(0.65)].mean())
         rest_load = float(np.median(after[len(after) // 3 :]))
-        return {
-            "alone": float(alone),
-            "graded": float((abs(feet - 0.5) < 0.5 - self.touching).mean()),
+        described = {
+            "alone": alone,
+            "graded": (abs(feet - 0.5) < 0.5 - self.touching).mean(),
             "landings": len(landings),
             "double_s": double_s,
             "extra_double_s": double_s - max(earlier_s[-3:], default=math.nan),
+            "extra_double": double[-second:].mean() - double[: max(1, len(double) - second)].mean(),
             "single_s": (len(before) - single_from) * CELL_S,
             "balance": lighter[onset].sum() / max(before[onset].sum(), usual),
             "bearing": usual,
@@ -120,6 +128,21 @@ class Unloading(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             "rest_load": rest_load,
             "fading": early_load - rest_load,
         }
+        return {name: round(float(value), 4) for name, value in described.items()}
+
+    def _touching(self, loads: FloatArray) -> BoolArray:
+        """Switches chatter as the weight rolls from heel to toe."""
+        touching = loads > self.touching
+        for start, stop in _bouts(~touching).tolist():
+            touching[start:stop] = (
+                start > 0 and stop < len(loads) and stop - start <= cell_count(self.chatter_s)
+            )
+        return touching
+
+    def _swing_levels(self, loads: FloatArray) -> FloatArray:
+        """The calibration is a few per cent off at times, which is all that a seated wearer leaves."""
+        lowest = np.quantile(loads, 0.05, axis=1, keepdims=True) if loads.size else np.zeros((2, 1))
+        return np.where(lowest < self.swing_below, lowest, 0.0)
 
 
 def _bouts(marked: BoolArray) -> IntArray:

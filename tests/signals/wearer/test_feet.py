@@ -1,16 +1,23 @@
 import csv
+from functools import cache
 
 import numpy as np
 import pytest
 
 from edge.core.messages import Command
+from edge.monitor.monitor import Monitor
+from edge.profiles.loading import load_profile
 from firmware_bridge.samples import Samples
 from hil.sensor_faults import SensorFault, faulted
+from hil.wearer import Person
 from tests.support.shared import shared
 from tests.support.wearer import (
+    BOTH,
     FEET,
+    WAIST,
     between,
     drawn,
+    fall_profile,
     new_monitor,
     raised,
     recorded,
@@ -19,6 +26,9 @@ from tests.support.wearer import (
     watch,
     with_values,
 )
+from training.feet import endings
+from training.feet.data import read_session
+from training.feet.splices import Insoles, splices
 
 WALKERS = ["control1", "als7", "als13", "hunt1", "hunt20", "park10"]
 
@@ -185,3 +195,111 @@ def test_lifting_the_one_working_foot_while_seated_is_no_fall():
     loads = {0: 0.6, 3: 0.6, 4: 0.25, 14: 0.25, 14.1: 0, 35: 0}
     seated = drawn(FEET, {t: (load, load) for t, load in loads.items()})
     assert story(watch(square_walk(12), left_only(seated))) == ["sensor_fault raised"]
+
+
+@cache
+def session(name):
+    folder, _, stem = name.partition("/")
+    with shared(f"data/{folder}/index.csv").open() as index:
+        [row] = (row for row in csv.DictReader(index) if row["file"].startswith(f"{stem}."))
+    return read_session(shared(f"data/{folder}"), row)
+
+
+@pytest.mark.parametrize("name", ["S21_04", "S16_09", "S04_10"], ids=["1 % left", "abrupt", "after hopping"])
+def test_real_hopping_jumping_and_sitting_for_a_minute_raise_nothing(name):
+    real = session(f"plantar/{name}")
+    sit = real.sit_down
+    loads = np.vstack([real.loads[: sit.end - len(sit.loads)], sit.lengthened(60)])
+    output = watch(Insoles().read(loads, 0, np.random.default_rng(0)))
+    assert story(output) == []
+    assert output.slices[-1].beliefs["Status"]["sitting"] > 0.5
+    assert output.slices[-1].status["protection"] == "protected"
+
+
+@pytest.mark.parametrize("insoles", [Insoles(), Insoles(switch_above=0.2), Insoles(rate_hz=10)], ids=str)
+def test_a_real_sit_down_is_told_from_a_fall_after_another_persons_walk(insoles):
+    sits, rng = [session("plantar/S23_03").sit_down], np.random.default_rng(0)
+
+    def fall(walk, *_):
+        return endings.drawn(walk[0], {0.1: (0, 0)})
+
+    chosen = [endings.real_sit_down, fall] * 2
+    for ending, _, output in splices(fall_profile(), session("gaitndd/park1"), sits, insoles, chosen, rng):
+        assert story(output) == (["fall raised"] if ending is fall else [])
+
+
+def test_half_a_minute_of_hopping_is_no_fault_and_does_not_spoil_the_calibration():
+    t = np.arange(0, 30, 0.02)
+    hops = Samples(t, FEET, np.column_stack([3 * np.sin(2 * np.pi * t / 0.5).clip(min=0), 0 * t]))
+    output = watch(square_walk(12), hops, drawn(FEET, {0: (0.5, 0.5), 5: (0.5, 0.5)}))
+    assert story(output) == []
+    assert output.slices[-2].evidence["Load"] == "full"
+
+
+@pytest.mark.parametrize("gap_s", [0.3, 0.9])
+def test_a_short_gap_just_as_the_wearer_falls_does_not_hide_it(gap_s):
+    rows = simulated(FEET, walk=20, fall=10)
+    assert story(watch(between(rows, 0, 20), gap_s, between(rows, 20 + gap_s, 30))) == ["fall raised"]
+
+
+@pytest.mark.parametrize("frozen_s", [20, 20.25, 20.5, 20.75])
+def test_two_feet_that_freeze_are_a_fault_within_ten_minutes(frozen_s):
+    rows = simulated(FEET, rate_hz=10, walk=21, stand=600)
+    rows.values[rows.t > frozen_s] = rows.values[rows.t.searchsorted(frozen_s)]
+    output = watch(rows)
+    assert story(output) == ["sensor_fault raised"]
+    assert output.events[0].t < frozen_s + 600
+    assert output.slices[-1].status["protection"] == "no_signal"
+
+
+@pytest.mark.parametrize(
+    ("level", "noise"),
+    [(1, 0), (0, 0), (0.04, 0.002)],
+    ids=["closed switches", "open switches", "a seated wearer"],
+)
+def test_feet_at_rest_are_not_frozen(level, noise):
+    rest = drawn(FEET, {0: (level, level), 620: (level, level)}, noise, rate_hz=10)
+    assert story(watch(square_walk(12), drawn(FEET, {0: (1, 1), 2: (1, 1)}), rest)) == []
+
+
+def test_insoles_that_read_zero_when_unworn_are_not_frozen():
+    walk = session("plantar/S04_03").recorded
+    rest = drawn(FEET, {0: (40, 40), 5: (40, 40), 6: (0, 0), 620: (0, 0)}, rate_hz=10)
+    output = watch(between(walk, 0, 17), rest)
+    assert (story(output), output.slices[-1].status["protection"]) == ([], "not_worn")
+
+
+def test_one_foot_without_the_other_is_a_fault():
+    [event] = watch(simulated(("left",), walk=30)).events
+    assert event.alarm == "sensor_fault" and "right foot" in event.because[0]
+
+
+def test_other_settings_keep_the_calibration():
+    before, after = new_monitor(), Monitor("w", load_profile("fall", {"signals": {"feet": {"long_s": 2}}}))
+    watch(square_walk(12), monitor=before)
+    after.restore(before.save())
+    assert watch(square_walk(1), monitor=after).slices[0].status["protection"] == "protected"
+
+
+@pytest.mark.parametrize("channels", [FEET, WAIST, BOTH], ids=["feet", "waist", "both"])
+def test_steps_are_counted_once_and_the_count_survives_a_restart(channels):
+    rows, before, after = simulated(channels, walk=60, sit=30, walk_=60), new_monitor(), new_monitor()
+    watch(between(rows, 0, 80), monitor=before)
+    after.restore(before.save())
+    status = watch(between(rows, 80, 150), monitor=after).slices[-1].status
+    # The feet miss the strides that calibrate them.
+    assert status["steps"] == pytest.approx(2 * 120 / Person.random(1).stride_s, rel=0.1)
+
+
+def test_a_real_walk_has_two_steps_to_each_stride_that_its_authors_timed():
+    real = session("gaitndd/control7")
+    steps = watch(between(real.recorded, 20, 140)).slices[-1].status["steps"]
+    assert steps == pytest.approx(2 * 120 / real.stride_s, rel=0.08)
+
+
+@pytest.mark.parametrize("name", ["SA01_D01", "SA01_D03"], ids=["walking", "jogging"])
+def test_the_waist_counts_steps_at_the_rhythm_of_a_real_gait(name):
+    rows = between(recorded(f"sisfall/{name}"), 0, 60)
+    sizes_g = np.linalg.norm(rows.values, axis=1)
+    cycles = abs(np.fft.rfft(sizes_g))[60:220].argmax() + 60
+    assert watch(rows).slices[-1].status["steps"] == pytest.approx(cycles, rel=0.1)

@@ -118,3 +118,24 @@ def test_silence_just_as_the_weight_leaves_the_feet_is_urgent(at_s):
     empty = np.percentile(walk.values[-3000:], 5, axis=0)
     output = watch(walk, drawn(FEET, {0: empty, 0.45: empty}), 20)
     assert story(output) == ["contact_lost raised", "sensor_fault raised"]
+
+
+def test_feet_that_are_read_too_seldom_do_not_protect():
+    output = watch(simulated(FEET, walk=20), simulated(FEET, rate_hz=4, walk=30))
+    assert (story(output), protection(output)[-2:]) == (["sensor_fault raised"], ["protected", "no_signal"])
+
+
+@pytest.mark.parametrize(("is_switch", "word"), [(False, "protected"), (True, "no_signal")])
+def test_one_foot_protects_only_if_it_measures_force(is_switch, word):
+    rows = simulated(("left",), walk=30)
+    values = 1.0 * (rows.values > rows.values.mean()) if is_switch else rows.values
+    assert protection(watch(Samples(rows.t, rows.channels, values)))[-1] == word
+
+
+def test_unworn_shoes_whose_empty_reading_has_drifted_do_not_protect():
+    rows = simulated(FEET, walk=20, shoes_off=60)
+    rows.values[rows.t > 30] += 60
+    assert protection(watch(rows, monitor=impatient_monitor(shoes_steady_s=30)))[-2:] == [
+        "protected",
+        "not_worn",
+    ]

@@ -1,0 +1,1 @@
+"""Teaches the `fall` profile to tell sitting down from falling by the feet."""
