@@ -27,6 +27,7 @@ COMMANDS = {
     "fit": "edge.cli.data.fit:fit",
     "export": "edge.cli.data.export:export",
     "plot": "edge.cli.data.plot:plot",
+    "report": "edge.cli.data.report:report",
     "model": "edge.cli.main:model",
 }
 

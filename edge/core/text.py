@@ -1,4 +1,4 @@
-"""Text from a file, a device or a stranger, made safe for a terminal, a log or a picture."""
+"""Text from a file, a device or a stranger, made safe and readable for a terminal, a log or a picture."""
 
 import re
 
@@ -26,3 +26,11 @@ def _printable_character(character: str) -> str:
     if character.isprintable() or character in _JOINERS:
         return character
     return " " if character.isspace() else ascii(character)[1:-1]
+
+
+def plain(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]

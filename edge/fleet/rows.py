@@ -47,10 +47,12 @@ def rows(snapshot: Snapshot) -> list[FleetRow]:
 def headline(snapshot: Snapshot) -> str:
     if not snapshot.connected:
         if snapshot.problem is None:
-            return plain(f"Connecting to {snapshot.broker} ...")
-        return plain(f"NO CONNECTION, nothing here is live. Broker {snapshot.broker}: {snapshot.problem}.")
+            return cell_text(f"Connecting to {snapshot.broker} ...")
+        return cell_text(
+            f"NO CONNECTION, nothing here is live. Broker {snapshot.broker}: {snapshot.problem}."
+        )
     if snapshot.problem:
-        return plain(f"Broker {snapshot.broker}: {snapshot.problem}.")
+        return cell_text(f"Broker {snapshot.broker}: {snapshot.problem}.")
     states = Counter(site.state for site in snapshot.sites)
     alarms = Counter(_alarm_rank(alarm) for site in snapshot.sites for alarm in site.alarms)
     return (
@@ -59,7 +61,7 @@ def headline(snapshot: Snapshot) -> str:
     )
 
 
-def plain(text: str) -> str:
+def cell_text(text: str) -> str:
     """One line of limited length. Controls, line breaks and changes of direction are spelt out."""
     if len(text) > MAX_CELL_LENGTH:
         text = f"{text[:MAX_CELL_LENGTH]}..."
@@ -77,7 +79,7 @@ def _alarm_row(alarm: AlarmView) -> FleetRow:
     if not alarm.live:
         state, details = f"{state}?", f"last known: {details}"
     cells = (state, alarm.site, f"{alarm.monitor}/{alarm.alarm}", alarm.priority, details)
-    return FleetRow(rank, tuple(map(plain, cells)), (alarm.path, alarm.occurrence), alarm)
+    return FleetRow(rank, tuple(map(cell_text, cells)), (alarm.path, alarm.occurrence), alarm)
 
 
 def _site_row(site: SiteView) -> FleetRow:
@@ -88,4 +90,4 @@ def _site_row(site: SiteView) -> FleetRow:
     else:
         words = (f"{name}: {', '.join(said.values())}" for name, said in site.status.items())
         rank, state, details = Rank.NORMAL, "online", "; ".join(words)
-    return FleetRow(rank, (state, plain(site.site), "", "", plain(details)), (site.site,))
+    return FleetRow(rank, (state, cell_text(site.site), "", "", cell_text(details)), (site.site,))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from rich.cells import cell_len, set_cell_size
 
 from edge.fleet.client import Acknowledgement, FleetClient, Snapshot
-from edge.fleet.rows import HEADINGS, FleetRow, Rank, headline, plain, rows
+from edge.fleet.rows import HEADINGS, FleetRow, Rank, cell_text, headline, rows
 
 REDRAW_MS = 250
 KEYS = "Up/Down: choose   a: acknowledge   PgUp/PgDn/Home/End: scroll   q: quit"
@@ -122,7 +122,7 @@ class Screen:
         # A failure must not be hidden by the success of a later request.
         request = min(self._requests, key=lambda r: (not r.failure, r.confirmed), default=None)
         notices = (self._hint or str(request or ""), snapshot.test and f"TEST alarm from {snapshot.test}")
-        return plain("   ".join(filter(None, notices)))
+        return cell_text("   ".join(filter(None, notices)))
 
     def _line(self, y: int, text: str, style: int) -> None:
         with suppress(curses.error):  # The window may have shrunk, or be too small.

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeAlias
 import msgspec
 
 from edge.core.messages import Command
+from edge.core.text import plain, sentence
 from edge.mqtt.topics import Topics
 from edge.profiles.status import SERVICE, StatusTable
 
@@ -113,7 +114,7 @@ class Discovery:
 
     def _alarm_entities(self, monitor: MonitorOutline, name: str, alarm: AlarmOutline) -> Iterator[_Entity]:
         topic = self.topics.alarm(monitor.name, name)
-        title = name[:1].upper() + name[1:].replace("_", " ")
+        title = sentence(plain(name))
         # A life-safety alarm stays in view until someone has acknowledged it, even if it has ended.
         state = _reading(title, topic, _ACTIVE_OR_WAITING if alarm.life_safety else _ACTIVE) | {
             "device_class": "safety" if alarm.life_safety else "problem",

@@ -8,6 +8,7 @@ import msgspec
 
 from edge.core.documents import convert
 from edge.core.errors import InputError, require
+from edge.core.text import plain, sentence
 from edge.model.network import Network
 
 SERVICE = "service"
@@ -33,10 +34,10 @@ class StatusSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     """With one, Home Assistant gets the word as a sensor."""
 
     def title(self, key: str) -> str:
-        return self.about or key[:1].upper() + key[1:].replace("_", " ")
+        return self.about or sentence(plain(key))
 
     def phrase(self, value: str) -> str:
-        return self.words.get(value) or ("OK" if value == "ok" else value.replace("_", " "))
+        return self.words.get(value) or ("OK" if value == "ok" else plain(value))
 
 
 StatusTable: TypeAlias = dict[str, StatusSpec]

@@ -13,6 +13,13 @@ from edge.storage.records import time_label
 
 
 class AlarmReader(Reader):
+    def logged_period(self) -> tuple[datetime, datetime] | None:
+        """From the oldest belief that is kept to the newest."""
+        [(first, last)] = self._query(
+            "SELECT (SELECT min(time) FROM belief_log), (SELECT max(time) FROM belief_log)"
+        )
+        return (datetime.fromisoformat(first), datetime.fromisoformat(last)) if first else None
+
     def occurrences(
         self, monitor: str | None, since: datetime, until: datetime, limit: int = -1
     ) -> list[str]:

@@ -1,1 +1,5 @@
 """The pages."""
+
+from pathlib import Path
+
+STATIC = Path(__file__).parent / "static"

@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 
 from edge.core.arrays import FloatArray
-from edge.workbench.drawing.plots import Mark
 
 STRIPS = 400
 
@@ -16,26 +15,45 @@ class Polyline(msgspec.Struct, frozen=True):
     name: str
     points: list[tuple[float, float | None]]
     """None is a gap."""
+    is_alarming: bool = False
 
 
 class Graph(msgspec.Struct, frozen=True):
     title: str
     curves: list[Polyline]
-    is_probability: bool = True
+    unit: str | None = None
+    """None for probabilities."""
     levels: Sequence[tuple[str, float]] = ()
+
+
+class Span(msgspec.Struct, frozen=True):
+    start: float
+    end: float
+    label: str
+    tone: str
+    """A class of chart.css."""
+
+
+class Band(msgspec.Struct, frozen=True):
+    title: str
+    spans: list[Span]
 
 
 class Chart(msgspec.Struct, frozen=True):
     start: float
     end: float
     graphs: list[Graph]
-    marks: Sequence[Mark] = ()
+    bands: Sequence[Band] = ()
+    details: Sequence[Graph] = ()
+    """Folded away at first."""
+    mark: float | None = None
+    """Where the alarm was raised."""
 
 
-def curve(name: str, x: FloatArray, y: FloatArray) -> Polyline:
+def curve(name: str, x: FloatArray, y: FloatArray, is_alarming: bool = False) -> Polyline:
     rows = decimated_rows(x, [y])
     values = (None if math.isnan(value) else float(f"{value:.5g}") for value in y[rows].tolist())
-    return Polyline(name, list(zip(x[rows].round(3).tolist(), values, strict=True)))
+    return Polyline(name, list(zip(x[rows].round(3).tolist(), values, strict=True)), is_alarming)
 
 
 def decimated_rows(x: FloatArray, curves: Iterable[FloatArray]) -> list[int]:

@@ -3,19 +3,18 @@
 import hashlib
 import hmac
 from contextlib import suppress
-from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from edge.web import STATIC
 from edge.web.access import Access, is_loopback
 
-STATIC = Path(__file__).parent / "static"
-
 _SIGNED_IN_S = 400 * 86_400
+_MAX_FORM_BYTES = 4096
 _SIGN_IN_STYLE = "/static/shared/base.css"
 _HEADERS = {
     "Content-Security-Policy": (
@@ -44,8 +43,8 @@ class Guard:
 
         responder: ASGIApp | None = None
         if scope["type"] == "http":
-            request = Request(scope)
-            responder = self._refuse_stranger(request) or self._ask_for_token(request)
+            request = Request(scope, receive)
+            responder = self._refuse_stranger(request) or await self._ask_for_token(request)
         await (responder or self._app)(scope, receive, send_with_headers)
 
     def _refuse_stranger(self, request: Request) -> Response | None:
@@ -70,7 +69,7 @@ class Guard:
                 return is_loopback(parts.hostname) or parts.hostname in (own_address, *self._access.names)
         return False
 
-    def _ask_for_token(self, request: Request) -> Response | None:
+    async def _ask_for_token(self, request: Request) -> Response | None:
         token, path = self._access.token, request.scope["path"]
         if token is None or path == _SIGN_IN_STYLE:
             return None
@@ -78,15 +77,29 @@ class Guard:
         def is_token(given: str) -> bool:
             return hmac.compare_digest(given.strip().encode(), token.encode())
 
-        if path == "/" and is_token(request.query_params.get("token", "")):
-            response = RedirectResponse("/", 303)  # This takes the token out of the address bar.
-            secure = request.url.scheme == "https"
-            response.set_cookie(self._cookie, token, _SIGNED_IN_S, httponly=True, secure=secure)
+        if path == "/" and (request.method == "POST" or "token" in request.query_params):
+            given = await _typed_token(request) if request.method == "POST" else request.query_params["token"]
+            # Right or wrong, it leaves the address bar. The browser keeps the part after the #.
+            response = RedirectResponse("/" if is_token(given) else "/?refused", 303)
+            if is_token(given):
+                secure = request.url.scheme == "https"
+                response.set_cookie(self._cookie, token, _SIGNED_IN_S, httponly=True, secure=secure)
             return response
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
         if is_token(bearer) or is_token(request.cookies.get(self._cookie, "")):
             return None
         challenge = {"WWW-Authenticate": "Bearer"}
         if path == "/":
-            return HTMLResponse(self._sign_in_page, 401, challenge)
+            page = self._sign_in_page
+            return HTMLResponse(
+                page.replace(" hidden>", ">") if "refused" in request.query_params else page, 401, challenge
+            )
         return PlainTextResponse("This page needs its token. Reload it to sign in.\n", 401, challenge)
+
+
+async def _typed_token(request: Request) -> str:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > _MAX_FORM_BYTES:
+            return ""
+    return parse_qs(body.decode("latin-1")).get("token", [""])[0]

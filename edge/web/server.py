@@ -19,8 +19,9 @@ from starlette.types import Lifespan
 
 from edge.core.documents import convert
 from edge.core.errors import InputError
+from edge.web import STATIC
 from edge.web.access import Access
-from edge.web.guard import STATIC, Guard
+from edge.web.guard import Guard
 
 T = TypeVar("T")
 

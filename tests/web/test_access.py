@@ -102,19 +102,28 @@ def test_a_new_token_is_private(locked):
 
 
 def test_nothing_is_read_or_done_without_the_token(locked):
-    for path in ("/", "/?token=wrong", "/?token=%C3%A9", "/api/now", "/api/history", "/static/live/main.js"):
+    for path in ("/", "/?refused", "/api/now", "/api/history", "/static/live/main.js"):
         assert locked.request(path).status == 401
+    for refused in (locked.request("/?token=%C3%A9"), locked.request("/", b"token=\xff" + b"x" * 5000)):
+        assert (refused.getheader("Location"), refused.getheader("Set-Cookie")) == ("/?refused", None)
     assert locked.request("/api/command", ACKNOWLEDGE, Authorization="Bearer wrong").status == 401
     bearer = f"Bearer {locked.token}"
     assert locked.request("/", Authorization=bearer, Host="care.example").status == 200
     assert locked.request("/", Authorization=bearer, Host="other.example").status == 403
 
 
-def test_a_browser_signs_in_once(page, locked):
-    page.goto(locked.url)
+def test_a_browser_signs_in_once_and_keeps_the_link_that_was_opened(page, locked):
+    addresses = []
+    page.on("request", lambda request: addresses.append(request.url))
+    page.goto(f"{locked.url}#view=health")
+    expect(page.get_by_role("alert")).to_be_hidden()
+    page.get_by_label("Token").fill("mistyped")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("not right")
     page.get_by_label("Token").fill(locked.token)
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("Monitoring is down")
-    assert page.url == locked.url and page.evaluate("document.cookie") == ""
+    assert page.url == f"{locked.url}#view=health" and page.evaluate("document.cookie") == ""
+    assert not [address for address in addresses if "mistyped" in address or locked.token in address]
     page.context.clear_cookies()
     expect(page.get_by_role("alert")).to_contain_text("Signed out")

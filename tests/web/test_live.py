@@ -1,5 +1,6 @@
 """`edgemon web` in Chromium, against the real daemon."""
 
+import re
 import signal
 from contextlib import closing, contextmanager
 
@@ -12,6 +13,15 @@ from tests.support.pages import Served
 from tests.support.tank import HIGH, LOW
 
 MARKUP = '<img src=x onerror="alert(1)">'
+SECOND_TAP = """async (button) => {
+    button.scrollIntoView({ block: "center" });
+    const { x, y, height } = button.getBoundingClientRect();
+    const gone = new Promise((wake) => new MutationObserver(() => button.isConnected || wake())
+        .observe(document.body, { childList: true, subtree: true }));
+    button.click();
+    await gone;
+    return document.elementFromPoint(x + 20, y + height / 2)?.closest("a, button")?.textContent ?? null;
+}"""
 
 
 @contextmanager
@@ -41,7 +51,7 @@ def expect_banner(page, title):
 
 def expect_nothing_live(page, title):
     expect_banner(page, title)
-    expect(page.locator("#view > div")).to_have_text("")
+    expect(page.locator("#view > div:last-child")).to_have_text("")
     expect(page.locator("#top")).to_contain_text("Not live")
     assert page.title().startswith(title)
 
@@ -60,7 +70,7 @@ def test_an_alarm_is_acknowledged_and_shelved_by_keyboard_and_found_in_history(p
         expect(card).to_contain_text("The level is low")
         expect(page.get_by_role("figure")).to_contain_text("raise at 88%")
 
-        for _ in range(5):  # Past three tabs and the monitor's link.
+        for _ in range(6):  # Past four tabs and the monitor's link.
             page.keyboard.press("Tab")
         for _ in range(2):
             with page.expect_response("**/api/now*"):
@@ -75,7 +85,7 @@ def test_an_alarm_is_acknowledged_and_shelved_by_keyboard_and_found_in_history(p
         expect(page.get_by_role("button", name="Shelve")).to_be_enabled()
         for key in ("Tab", "Tab", "Enter", *["Shift+Tab"] * 4, "Enter"):
             page.keyboard.press(key)
-        expect(card).to_contain_text("shelved for 1 h")
+        expect(card).to_contain_text(re.compile(r"shelved until .*\d:\d\d.* \(1 h more\)"))
         assert 3500 < leak(daemon).shelved_for_s <= 3600
         gauge.level = HIGH
         expect_banner(page, "Needs attention")
@@ -85,14 +95,18 @@ def test_an_alarm_is_acknowledged_and_shelved_by_keyboard_and_found_in_history(p
         daemon.stop()
         expect_nothing_live(page, "Monitoring is down")
         page.get_by_role("link", name="History").click()
-        told = ["stopped", "unshelved", "cleared", "Leak shelved", "acknowledged", "raised", "started"]
-        expect(page.get_by_role("listitem")).to_contain_text(told)
+        expect(page.locator(".entry h3")).to_have_text(["Monitoring was stopped", "Leak · tank"])
+        page.get_by_role("button", name="Events").click()
+        told = ["raised", "acknowledged by someone on the page", ": shelved", "cleared", "unshelved"]
+        expect(page.locator(".entry li")).to_contain_text(told)
         expect(page.get_by_role("img", name="Chance of leak")).to_be_visible()
         page.get_by_role("link", name="Black box").click()
+        expect(page.get_by_role("list", name="What happened")).to_contain_text(re.compile("Sound.*Leaking"))
+        page.get_by_role("button", name="All of it").click()
         graphs = page.get_by_role("img")
-        expect(graphs.first).to_have_accessible_name("level: from 10 to 90")
+        expect(graphs.nth(1)).to_have_accessible_name(re.compile("evel.*: from 10 to 90"))
         # 0.896746 is where the textbook's belief settles.
-        expect(graphs.nth(1)).to_have_attribute("aria-label", "Chance of leak: from 6% to 90%")
+        expect(graphs.first).to_have_attribute("aria-label", "Chance of leak: from 6% to 90%")
 
         page.get_by_role("link", name="History").click()
         page.get_by_label("Period").select_option("Between dates")
@@ -110,6 +124,8 @@ def test_a_killed_daemon_leaves_its_alarm_as_last_known_and_comes_back(page, gau
         daemon.kill()
         expect_nothing_live(page, "Monitoring is down")
         expect(page.locator("#banner")).to_contain_text("There was an alarm when contact was lost. tank")
+        page.reload()
+        expect(page.locator("#banner")).to_contain_text("tank: leak (active, not acknowledged)")
         daemon.start()
         expect(page.get_by_role("button", name="Acknowledge")).to_be_visible()
 
@@ -126,6 +142,40 @@ def test_a_killed_daemon_leaves_its_alarm_as_last_known_and_comes_back(page, gau
 
         server.kill()
         expect_nothing_live(page, "No connection")
+
+
+def test_a_carer_acknowledges_by_name_with_a_double_tap_and_marks_the_alarm(page, gauge, tmp_path):
+    gauge.level = LOW
+    page.set_viewport_size({"width": 360, "height": 700})
+    with site(tmp_path, tank_config(tmp_path, more='[[notify]]\ncommand = ["false"]')) as (daemon, server):
+        page.goto(server.url)
+        page.get_by_role("button", name="Give your name").click()
+        page.get_by_label("Your name").fill(MARKUP)
+        page.keyboard.press("Enter")
+        page.reload()
+        card = page.get_by_role("article").filter(has_text="The level is low")
+        assert card.get_by_role("button", name="Acknowledge").evaluate(SECOND_TAP) is None
+        expect(card).to_contain_text(f"Acknowledged by {MARKUP} after")
+
+        card.get_by_role("button", name="Real or false").click()
+        page.get_by_label("Note").fill("It was drained")
+        page.get_by_role("button", name="False alarm").click()
+        expect(card).to_contain_text(f"Marked a false alarm by {MARKUP}: “It was drained”")
+        marked = daemon.query("SELECT verdict, note FROM events WHERE event = 'marked'")
+        assert marked == [("false", "It was drained")] and page.locator("img").count() == 0
+
+        page.get_by_role("link", name="Health").click()
+        expect(page.locator(".channel")).to_have_text(re.compile(r"Working · [\d.]+ a second10$"))
+        expect(page.locator("#view")).to_contain_text(re.compile("false: (trying again|failing)"))
+
+
+def test_a_chattering_alarm_says_why_it_stays_on(page, gauge, tmp_path):
+    gauge.level = LOW
+    with site(tmp_path, tank_config(tmp_path).replace("limit = 1000", "limit = 1")) as (_, server):
+        page.goto(server.url)
+        expect(page.get_by_role("article")).to_contain_text("come and gone so often")
+        gauge.level = HIGH
+        expect(page.get_by_role("article")).to_contain_text(re.compile("gone now, and it clears in [45] min"))
 
 
 def test_a_hung_daemon_is_not_taken_for_a_calm_one(page, calm):
@@ -194,20 +244,25 @@ def test_names_stay_text_and_health_follows_sensor_and_broker(page, gauge, tmp_p
             wait_until(lambda: daemon.query("SELECT occurrence FROM black_boxes"))
             for link, text in [
                 ("Details", "Belief in Tank"),
-                ("Black box", f"Black box: leak of {MARKUP}"),
-                ("History", f"Beliefs of {MARKUP}"),
+                ("Black box", f"{MARKUP} · "),
+                ("History", f"beliefs of {MARKUP}"),
+                ("Report", f"Report on {MARKUP}"),
                 ("Health", f"{MARKUP}: sending"),
             ]:
-                page.get_by_role("link", name=link).click()
+                page.get_by_role("link", name=link).first.click()
                 expect(page.locator("#view")).to_contain_text(text)
                 assert page.locator("img").count() == 0
                 assert page.evaluate("document.documentElement.scrollWidth") == 360
+                assert min(page.locator("a").evaluate_all("(all) => all.map((a) => a.offsetHeight)")) >= 44
+                assert page.locator("h1").evaluate("(name) => name.scrollWidth <= name.clientWidth")
 
-            expect(page.locator("#view")).to_contain_text("Connected")
+            expect(page.locator("#view")).to_contain_text("Broker: connected")
             gauge.silent = True
             broker.stop()
-            expect(page.locator("#view")).to_contain_text("Not connected")
+            expect(page.locator("#view")).to_contain_text("Broker: not connected")
             expect(page.locator("#view")).to_contain_text("silent for")
+            expect(page.locator(".channel")).to_contain_text("Silent")
+            expect(page.locator("#view")).to_contain_text("Some parts do not work")
             [card] = server.json("/api/now")["cards"]
             assert (card["blindness"], card["beliefs"]) == ("No signal from the sensors", [])
 

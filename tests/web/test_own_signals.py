@@ -53,7 +53,7 @@ def test_a_box_imports_its_signal_only_where_that_is_allowed(site, tmp_path):
     allowed = site.config.read_text()
     site.config.write_text(SITE)
     box = drawn(site)
-    assert "signal_packages" in box["problem"] and len(box["chart"]["graphs"]) == 1
+    assert "signal_packages" in box["problem"] and len(box["whole"]["graphs"]) == 1
     refused = site.command("export", "--black-box", "last", "-o", tmp_path / "refused")
     assert refused.returncode == 1 and "--signal-package own_signals" in refused.stderr
     assert (tmp_path / "refused/samples.csv").read_text().startswith("t,x")

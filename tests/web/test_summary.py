@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from edge.control.status import AlarmReport, MonitorReport, SiteStatus, SourceReport
+from edge.core.channel_status import ChannelStatus
 from edge.profiles.loading import load_profile
 from edge.web.live.summary import Headline, headline, summarize
 
@@ -36,6 +37,7 @@ TABLE = (
     load_profile("process").status
     | load_profile("fall", {"status": {"Status": {"warn": ["sitting"]}}}).status
 )
+DEAD_FOOT = {"left": ChannelStatus(state="never_heard", expected=True, about="the left foot sensor")}
 ACTIVE = {"active": True, "holds": True}
 
 
@@ -90,6 +92,8 @@ def test_a_watched_wearer_is_well():
         (wearer({"shelved": True}), "warning", "is shelved"),
         (wearer({"probability": 0.6}), "warning", "suspected"),
         (wearer(beliefs={"Status": {"sitting": 1.0}}), "warning", "Sitting"),
+        (wearer(channels=DEAD_FOOT), "warning", "The left foot sensor has never been heard"),
+        (wearer(status={"signal": "none"}), "unwatched", "No signal"),
         (wearer(fault=ACTIVE), "warning", "A sensor has failed"),
         (wearer(fault={"holds": True}, has_evidence=False), "unwatched", "No signal"),
         (wearer({"probability": None}), "unwatched", "first readings"),

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -50,7 +49,6 @@ def period_arguments(command: Callable[..., None]) -> Callable[..., None]:
         columns: Columns,
         **others: Any,
     ) -> None:
-        write_privately()
         period: Period
         if recording:
             if monitor:
@@ -71,12 +69,6 @@ def period_arguments(command: Callable[..., None]) -> Callable[..., None]:
         command(period=period, **others)
 
     return wrapper
-
-
-def write_privately() -> None:
-    """What the command writes is health data, so only its owner may read it."""
-    before = os.umask(0o077)
-    click.get_current_context().call_on_close(lambda: os.umask(before))
 
 
 def _logged(

@@ -14,7 +14,7 @@ from edge.cli.tables import print_table
 from edge.core.documents import convert, read_toml
 from edge.core.errors import InputError, suggest
 from edge.fleet.client import TURN_S, FleetClient, Snapshot
-from edge.fleet.rows import HEADINGS, headline, plain, rows
+from edge.fleet.rows import HEADINGS, cell_text, headline, rows
 from edge.fleet.screen import Screen
 from edge.mqtt.settings import MqttSettings, load_credentials
 from edge.mqtt.topics import check_name
@@ -130,20 +130,20 @@ def _acknowledge(client: FleetClient, target: list[str], occurrence: str | None)
     for depth, (kind, name) in enumerate(zip(("monitor", "alarm"), target[1:], strict=False)):
         choices = sorted({names[depth] for names in known})
         if name not in choices:
-            raise InputError(plain(f'--ack: there is no {kind} "{name}". {suggest(name, choices)}'))
+            raise InputError(cell_text(f'--ack: there is no {kind} "{name}". {suggest(name, choices)}'))
         known = [names for names in known if names[depth] == name]
     waiting = [a for a in site.alarms if (a.monitor, a.alarm) in known and not a.acknowledged]
     if occurrence and not (waiting := [alarm for alarm in waiting if alarm.occurrence == occurrence]):
-        raise click.ClickException(plain(f'occurrence "{occurrence}" is not waiting. Look again.'))
+        raise click.ClickException(cell_text(f'occurrence "{occurrence}" is not waiting. Look again.'))
     requests = [client.acknowledge(alarm) for alarm in waiting]
     for request in requests:
         while not request.is_settled:
             time.sleep(TURN_S)
-        click.echo(plain(str(request)), err=not request.confirmed)
+        click.echo(cell_text(str(request)), err=not request.confirmed)
     if not requests:
         click.echo("Nothing was waiting to be acknowledged.")
     return all(request.confirmed for request in requests)
 
 
 def _broker_error(snapshot: Snapshot) -> click.ClickException:
-    return click.ClickException(plain(f"broker {snapshot.broker}: {snapshot.problem}."))
+    return click.ClickException(cell_text(f"broker {snapshot.broker}: {snapshot.problem}."))

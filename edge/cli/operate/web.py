@@ -10,7 +10,6 @@ from urllib.parse import urlencode
 
 import click
 
-from edge.config.paths import locate
 from edge.core.errors import require_extra
 from edge.web.access import checked_access
 
@@ -70,4 +69,4 @@ def web(config: Path) -> "Starlette":
     """
     from edge.web.live.app import live_page
 
-    return live_page(locate(config))
+    return live_page(config)

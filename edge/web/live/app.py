@@ -3,27 +3,34 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import msgspec
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from edge.config.paths import Paths
+from edge.config.paths import locate
 from edge.control.client import DaemonUnreachable, send_command
 from edge.core.errors import InputError
 from edge.core.messages import Command
-from edge.storage.reader import Reader
+from edge.storage.alarm_reader import AlarmReader
 from edge.web.live.black_box import black_box_view
 from edge.web.live.history import PeriodQuery, belief_chart, history_page
-from edge.web.live.overview import overview
+from edge.web.live.overview import OverviewQuery, overview
 from edge.web.live.poller import StatusPoller
+from edge.web.live.site import monitor_info, site_info
+from edge.web.live.summary import last_known
+from edge.web.report.document import document, title
+from edge.web.report.elements import as_html
 from edge.web.server import application, body_of, json_response, query_of
+from edge.workbench.history.occurrences import fold
+from edge.workbench.history.report import SitePeriod, site_period
 
-_COMMANDS = ("acknowledge", "shelve", "unshelve")
+_COMMANDS = ("acknowledge", "mark", "shelve", "unshelve")
 
 
 class CommandRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,45 +38,72 @@ class CommandRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     command: Command
 
 
-def live_page(paths: Paths) -> Starlette:
-    poller, reader = StatusPoller(paths.socket), Reader(paths.database)
-    turn = asyncio.Lock()
+def live_page(config: Path) -> Starlette:
+    paths = locate(config)
+    poller, reader = StatusPoller(paths.socket), AlarmReader(paths.database)
+    # Long periods take turns, so that they never take all the threads. A report holds up no other view.
+    history_turn, report_turn = asyncio.Lock(), asyncio.Lock()
 
     def now(request: Request) -> Response:
-        poll = poller.poll()
+        query, poll = query_of(request, OverviewQuery), poller.poll()
         if poll.report is None:
             return PlainTextResponse(poll.problem, 503)
-        return json_response(overview(poll.report, poller, request.query_params.get("monitor")))
+        return json_response(overview(poll.report, poller, query))
+
+    def last_alarms(_: Request) -> Response:
+        with suppress(InputError):  # There may be no database yet.
+            return json_response(last_known(reader.open_alarms()))
+        return json_response([])
+
+    def occurrences(request: Request) -> Response:
+        return json_response(fold(reader.occurrence_events(request.query_params.get("ids", "").split())))
 
     async def command(request: Request) -> Response:
         asked = await body_of(request, CommandRequest)
         if asked.command.command not in _COMMANDS:
             raise InputError(f"the page gives only these commands: {', '.join(_COMMANDS)}.")
+        signed = msgspec.structs.replace(asked.command, by=asked.command.by or "someone on the page")
         try:
             events = await run_in_threadpool(
-                send_command, paths.socket, asked.monitor, asked.command, "the web page"
+                send_command, paths.socket, asked.monitor, signed, "the web page"
             )
         except DaemonUnreachable as error:
             return PlainTextResponse(str(error), 503)
         await run_in_threadpool(poller.forget)
         return json_response(events)
 
-    async def from_database(read: Callable[[], object]) -> Response:
-        """One at a time, so that long periods never take the threads that the live view needs."""
+    async def in_turn(turn: asyncio.Lock, read: Callable[[], object]) -> Response:
         async with turn:
-            return json_response(await run_in_threadpool(read))
+            found = await run_in_threadpool(read)
+        return found if isinstance(found, Response) else json_response(found)
 
     async def history(request: Request) -> Response:
-        return await from_database(lambda: history_page(reader, query_of(request, PeriodQuery)))
+        return await in_turn(history_turn, lambda: history_page(reader, query_of(request, PeriodQuery)))
 
     async def curves(request: Request) -> Response:
-        period, report = query_of(request, PeriodQuery), poller.last_report
-        monitor = report.monitors.get(period.monitor or "") if report else None
-        return await from_database(lambda: belief_chart(reader, period, monitor))
+        period = query_of(request, PeriodQuery)
+        return await in_turn(
+            history_turn,
+            lambda: belief_chart(reader, period, monitor_info(poller, config, period.monitor or "")),
+        )
 
     async def black_box(request: Request) -> Response:
         occurrence = request.query_params.get("occurrence", "")
-        return await from_database(lambda: black_box_view(reader, occurrence, paths.signal_packages))
+        return await in_turn(history_turn, lambda: black_box_view(reader, occurrence, paths.signal_packages))
+
+    def reported(request: Request) -> SitePeriod:
+        query = query_of(request, PeriodQuery)
+        return site_period(reader, site_info(poller, config), query.since, query.until, query.monitor)
+
+    async def report(request: Request) -> Response:
+        return await in_turn(report_turn, lambda: document(reported(request)))
+
+    async def report_file(request: Request) -> Response:
+        def page() -> Response:
+            period, headers = reported(request), {"Content-Disposition": 'attachment; filename="report.html"'}
+            return HTMLResponse(as_html(title(period), document(period)), headers=headers)
+
+        return await in_turn(report_turn, page)
 
     @asynccontextmanager
     async def polling(_: Starlette) -> AsyncIterator[None]:
@@ -80,9 +114,14 @@ def live_page(paths: Paths) -> Starlette:
 
     routes = [
         Route("/api/now", now),
+        Route("/api/last-alarms", last_alarms),
+        Route("/api/occurrences", occurrences),
         Route("/api/command", command, methods=["POST"]),
+        Route("/api/monitors", lambda _: json_response(reader.monitors())),
         Route("/api/history", history),
         Route("/api/curves", curves),
         Route("/api/black-box", black_box),
+        Route("/api/report", report),
+        Route("/api/report.html", report_file),
     ]
     return application("live", routes, polling)

@@ -1,19 +1,21 @@
-"""A monitor's beliefs over time, as graphs: one per alarm with its thresholds, then one per node."""
+"""A monitor's beliefs over time, as graphs: one per alarm with its thresholds, or one per node."""
 
 from collections.abc import Mapping
-from itertools import starmap
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from edge.alarms.spec import AlarmSpec
 from edge.control.status import AlarmReport
 from edge.core.arrays import FloatArray
+from edge.core.text import plain
+from edge.profiles.status import StatusSpec, StatusTable
 from edge.web.charts import Graph, Polyline, curve
-from edge.web.live.summary import plain
 from edge.workbench.history.curves import Curves
 
 MIN_DRAWN_PROBABILITY = 0.05
+
+Alarms: TypeAlias = Mapping[str, AlarmReport | AlarmSpec]
 
 
 class BeliefSeries(NamedTuple):
@@ -21,7 +23,7 @@ class BeliefSeries(NamedTuple):
     beliefs: Curves
 
 
-def alarm_graphs(series: BeliefSeries, alarms: Mapping[str, AlarmReport | AlarmSpec]) -> list[Graph]:
+def alarm_graphs(series: BeliefSeries, alarms: Alarms) -> list[Graph]:
     graphs = []
     for name, alarm in alarms.items():
         by_state = series.beliefs.get(alarm.node or "", {})
@@ -29,19 +31,22 @@ def alarm_graphs(series: BeliefSeries, alarms: Mapping[str, AlarmReport | AlarmS
             chance = np.sum([by_state[state] for state in alarm.states], axis=0)
             levels = [("raise", alarm.raise_above or 0.0), ("clear", alarm.clear_below or 0.0)]
             graphs.append(
-                Graph(f"Chance of {plain(name)}", [curve(plain(name), series.x, chance)], True, levels)
+                Graph(f"Chance of {plain(name)}", [curve(plain(name), series.x, chance)], None, levels)
             )
     return graphs
 
 
-def node_graphs(series: BeliefSeries) -> list[Graph]:
+def node_graphs(series: BeliefSeries, status: StatusTable, alarms: Alarms) -> list[Graph]:
     """An unlikely state's curve is empty and not left out, so that the others keep their colours."""
+    alarming = {(alarm.node, state) for alarm in alarms.values() for state in alarm.states}
 
-    def state_curve(state: str, y: FloatArray) -> Polyline:
-        return (
-            curve(plain(state), series.x, y)
-            if (y >= MIN_DRAWN_PROBABILITY).any()
-            else Polyline(plain(state), [])
-        )
+    def state_curve(node: str, state: str, y: FloatArray) -> Polyline:
+        name = status.get(node, StatusSpec()).phrase(state)
+        if not (y >= MIN_DRAWN_PROBABILITY).any():
+            return Polyline(name, [])
+        return curve(name, series.x, y, (node, state) in alarming)
 
-    return [Graph(node, [*starmap(state_curve, states.items())]) for node, states in series.beliefs.items()]
+    return [
+        Graph(node, [state_curve(node, state, y) for state, y in states.items()])
+        for node, states in series.beliefs.items()
+    ]

@@ -1,7 +1,7 @@
-"""An alarm's black box as signals over beliefs. The beliefs come from replaying its samples."""
+"""An alarm's black box: what happened, over the signals. The beliefs come from replaying its samples."""
 
-from collections.abc import Collection, Mapping
-from datetime import datetime, timedelta
+import itertools
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -9,68 +9,142 @@ import numpy as np
 
 from edge.core.arrays import FloatArray
 from edge.core.errors import InputError
-from edge.monitor.monitor import Monitor
+from edge.core.text import plain, sentence
+from edge.monitor.monitor import Monitor, Slice
 from edge.profiles.channels import ChannelSpec
 from edge.profiles.loading import profile_from_document
-from edge.storage.reader import Reader
+from edge.profiles.profile import Profile
+from edge.profiles.status import StatusSpec, blind_phrase
+from edge.storage.alarm_reader import AlarmReader
 from edge.storage.records import BlackBox
-from edge.web.charts import Chart, Graph, Polyline, curve
+from edge.web.charts import Band, Chart, Graph, Polyline, Span, curve
 from edge.web.live.beliefs import BeliefSeries, alarm_graphs, node_graphs
-from edge.web.live.summary import plain
-from edge.workbench.drawing.plots import Mark
 from edge.workbench.history.curves import Track
+from edge.workbench.history.figures import likeliest
+from edge.workbench.history.occurrences import Occurrence, fold
 
 _GAP_IN_SAMPLE_PERIODS = 5
 _SHORTEST_GAP_S = 0.5
+_MARGIN_S, _MARGIN_SLICES = 5.0, 8
+"""Around the event, when zoomed in: whichever is longer."""
 
 
 class BlackBoxView(msgspec.Struct, frozen=True):
     monitor: str
-    alarm: str
+    meaning: str
     time: str
-    because: tuple[str, ...]
-    chart: Chart
-    """Its x is seconds from the alarm."""
+    occurrence: Occurrence | None
+    zoomed: Chart
+    whole: Chart
+    """The x of both is seconds from the alarm."""
     problem: str | None
 
 
-def black_box_view(reader: Reader, occurrence: str, packages: Collection[str]) -> BlackBoxView:
+def black_box_view(reader: AlarmReader, occurrence: str, packages: Collection[str]) -> BlackBoxView:
     if (box := reader.black_box(occurrence)) is None:
         raise InputError("This alarm has no black box. It may have been pruned, or not be on the disk yet.")
-    channels: Mapping[str, ChannelSpec] = {}
-    beliefs, problem = [], None
+    profile, slices, problem = None, [], None
     try:
-        monitor = Monitor(box.monitor, profile_from_document(box.profile, Path(box.profile_path), packages))
-        channels, beliefs = monitor.profile.channels, _belief_graphs(box, monitor)
+        profile = profile_from_document(box.profile, Path(box.profile_path), packages)
+        monitor = Monitor(box.monitor, profile)
+        if not monitor.restore(box.state):
+            raise InputError("the model has changed since.")
+        slices = monitor.feed(box.samples).slices
     except InputError as error:
         problem = f"The beliefs cannot be worked out again: {error}"
-    start_s, end_s = min(box.samples.t[0] - box.t, -1.0), max(box.samples.t[-1] - box.t, 1.0)
-    graphs = _signal_graphs(box, channels) + beliefs
-    chart = Chart(float(start_s), float(end_s), graphs, [Mark(0.0, f"{plain(box.alarm)} raised")])
-    return BlackBoxView(box.monitor, box.alarm, box.time, _reasons(reader, box), chart, problem)
+    start_s, end_s = min(float(box.samples.t[0] - box.t), -1.0), max(float(box.samples.t[-1] - box.t), 1.0)
+    margin_s = max(_MARGIN_S, _MARGIN_SLICES * profile.slice_s if profile else 0.0)
+    alarm = profile.alarms.get(box.alarm) if profile else None
+    return BlackBoxView(
+        box.monitor,
+        (alarm.about if alarm else "") or sentence(plain(box.alarm)),
+        box.time,
+        next(iter(fold(reader.occurrence_events([occurrence]))), None),
+        _chart(
+            box,
+            profile,
+            slices,
+            max(start_s, _onset_s(box, profile, slices) - margin_s),
+            min(end_s, margin_s),
+        ),
+        _chart(box, profile, slices, start_s, end_s),
+        problem,
+    )
 
 
-def _belief_graphs(box: BlackBox, monitor: Monitor) -> list[Graph]:
-    if not monitor.restore(box.state):
-        raise InputError("the model has changed since.")
+def _onset_s(box: BlackBox, profile: Profile | None, slices: Sequence[Slice]) -> float:
+    """When the alarm's probability began its rise, or its monitor's signal was lost."""
+    alarm = profile.alarms.get(box.alarm) if profile else None
+    if not profile or not alarm:
+        return 0.0
+    calm = (
+        piece.t - box.t
+        for piece in reversed(slices)
+        if piece.t <= box.t
+        and piece.evidence
+        and piece.probabilities.get(box.alarm, 0.0) <= alarm.clear_below
+    )
+    return next(calm, -np.inf)
+
+
+def _chart(
+    box: BlackBox, profile: Profile | None, slices: Sequence[Slice], start_s: float, end_s: float
+) -> Chart:
+    signals = _signal_graphs(box, profile.channels if profile else {}, start_s, end_s)
+    shown = [piece for piece in slices if start_s <= piece.t - box.t <= end_s]
+    if not profile or not shown:
+        return Chart(start_s, end_s, signals, mark=0.0)
     track = Track()
-    for piece in monitor.feed(box.samples).slices:
-        track.add(piece.t - box.t, piece.beliefs)
-    series = BeliefSeries(np.array(track.x), track.curves())
-    return alarm_graphs(series, monitor.profile.alarms) + node_graphs(series)
+    for piece in shown:
+        track.add(piece.t - box.t, {} if blind_phrase(profile.status, piece.status) else piece.beliefs)
+    series, alarm = BeliefSeries(np.array(track.x), track.curves()), profile.alarms.get(box.alarm)
+    own = {box.alarm: alarm} if alarm and alarm.node else {}
+    nodes = [alarm.node] if alarm and alarm.node else profile.publish[:1]
+    bands = [Band(node, _status_spans(node, profile, shown, box.t, start_s)) for node in nodes]
+    details = node_graphs(series, profile.status, profile.alarms)
+    return Chart(start_s, end_s, alarm_graphs(series, own) + signals, bands, details, mark=0.0)
 
 
-def _signal_graphs(box: BlackBox, channels: Mapping[str, ChannelSpec]) -> list[Graph]:
-    """Channels that have a unit in common share a graph."""
-    together: dict[tuple[str, str], list[Polyline]] = {}
+def _status_spans(
+    node: str, profile: Profile, slices: Sequence[Slice], zero_t: float, start_s: float
+) -> list[Span]:
+    spec, states = profile.status.get(node, StatusSpec()), profile.network.nodes[node].states
+    alarming = {state for alarm in profile.alarms.values() if alarm.node == node for state in alarm.states}
+    ordinary = [state for state in states if state not in alarming and state not in spec.warn]
+
+    def look(piece: Slice) -> tuple[str, str]:
+        if reason := blind_phrase(profile.status, piece.status):
+            return sentence(reason), "unwatched"
+        state = likeliest(piece.beliefs[node])
+        tone = (
+            "alarm"
+            if state in alarming
+            else "warning"
+            if state in spec.warn
+            else f"calm{ordinary.index(state) % 4}"
+        )
+        return sentence(spec.phrase(state)), tone
+
+    spans = []
+    for (label, tone), run in itertools.groupby(slices, look):
+        first, *_, last = [piece.t - zero_t for piece in run] * 2
+        spans.append(Span(max(first - profile.slice_s, start_s), last, label, tone))
+    return spans
+
+
+def _signal_graphs(
+    box: BlackBox, channels: Mapping[str, ChannelSpec], start_s: float, end_s: float
+) -> list[Graph]:
+    """The channels of one sensor share a graph, and so do others that have a unit in common."""
+    t, groups = box.samples.t - box.t, dict[tuple[str, str, str], list[Polyline]]()
     for name, values in zip(box.samples.channels, box.samples.values.T, strict=True):
-        if (heard := np.isfinite(values)).any():
-            unit = channels.get(name, ChannelSpec()).unit
-            curves = together.setdefault((unit, "" if unit else name), [])
-            curves.append(_signal(name, box.samples.t[heard] - box.t, values[heard]))
+        if (heard := np.isfinite(values) & (t >= start_s) & (t <= end_s)).any():
+            spec = channels.get(name, ChannelSpec())
+            key = (spec.together or "", spec.unit, "" if spec.together or spec.unit else name)
+            groups.setdefault(key, []).append(_signal(spec.about or plain(name), t[heard], values[heard]))
     return [
-        Graph(", ".join(c.name for c in curves) + (f" ({unit})" if unit else ""), curves, False)
-        for (unit, _), curves in together.items()
+        Graph(sentence(curves[0].name if len(curves) == 1 else sensor or "readings"), curves, unit)
+        for (sensor, unit, _), curves in groups.items()
     ]
 
 
@@ -78,10 +152,4 @@ def _signal(name: str, t: FloatArray, values: FloatArray) -> Polyline:
     pauses_s = np.diff(t)
     usual_s = float(np.median(pauses_s)) if len(pauses_s) else 0.0
     gaps = np.flatnonzero(pauses_s > max(_GAP_IN_SAMPLE_PERIODS * usual_s, _SHORTEST_GAP_S)) + 1
-    return curve(name, np.insert(t, gaps, t[gaps]), np.insert(values, gaps, np.nan))
-
-
-def _reasons(reader: Reader, box: BlackBox) -> tuple[str, ...]:
-    raised = datetime.fromisoformat(box.time)
-    events = reader.events(box.monitor, raised, raised + timedelta(seconds=1))
-    return next((event.because for event in events if event.occurrence == box.occurrence), ())
+    return curve(name, np.insert(t, gaps, t[gaps - 1]), np.insert(values, gaps, np.nan))

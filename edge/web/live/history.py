@@ -1,28 +1,26 @@
 """A period of the database: what happened, and what one monitor believed. It needs no running daemon."""
 
-import heapq
-import itertools
+import math
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
-from edge.control.status import MonitorReport
 from edge.core.errors import InputError
-from edge.core.messages import Event
-from edge.profiles.status import IMPLIED_STATUS
-from edge.storage.reader import Reader
-from edge.web.charts import Chart, decimated_rows
+from edge.core.text import plain, sentence
+from edge.storage.alarm_reader import AlarmReader
+from edge.web.charts import Band, Chart, Span, decimated_rows
 from edge.web.live.beliefs import BeliefSeries, alarm_graphs, node_graphs
-from edge.web.live.summary import plain
-from edge.workbench.drawing.plots import Mark
 from edge.workbench.history.curves import Track, logged_curves
-from edge.workbench.history.held_rows import unix_s
+from edge.workbench.history.held_rows import DISK_LAG, downtimes, unix_s
+from edge.workbench.history.monitors import MonitorInfo
+from edge.workbench.history.occurrences import Occurrence, fold
 from edge.workbench.history.periods import Logged
 
 MAX_CURVE_DAYS = 8
-MAX_MARKS = 100
+MAX_SPANS = 2000
 _DAY = timedelta(days=1)
 _EARLIEST, _LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
 
@@ -45,69 +43,74 @@ class PeriodQuery(msgspec.Struct, forbid_unknown_fields=True):
             raise ValueError("a period must end after it begins, and lie between the years 1900 and 3000")
 
 
-class HistoryRow(msgspec.Struct, frozen=True):
-    time: str
-    monitor: str
-    what: str
-    """The kind of event, or of the daemon's note."""
-    event: Event | None = None
-    note: str = ""
-    has_black_box: bool = False
-
-
 class HistoryPage(msgspec.Struct, frozen=True):
-    rows: list[HistoryRow]
+    occurrences: list[Occurrence]
     """The newest first."""
     has_more: bool
-    monitors: list[str]
+    boxed: list[str]
+    """The occurrences that have a black box."""
+    downtimes: list[tuple[float, float]]
+    """In Unix time. Nothing could be raised then, and an empty list of alarms must not hide that."""
 
 
-def history_page(reader: Reader, period: PeriodQuery) -> HistoryPage:
-    boxed = set(reader.black_box_occurrences())
-    events = (
-        HistoryRow(
-            e.time or "", e.monitor, e.event, e, has_black_box=e.event == "raised" and e.occurrence in boxed
-        )
-        for e in reader.events(period.monitor, period.since, period.until)
-    )
-    # While the daemon was down nothing could be raised, and an empty list must not hide that.
-    notes = (
-        HistoryRow(note.time, note.monitor, note.kind, note=note.message)
-        for note in reader.journal("system", period.since, period.until)
-        if note.kind in ("start", "stop", "gap")
-    )
-    numbered = enumerate(itertools.chain(notes, events))
-    newest = heapq.nlargest(period.limit + 1, numbered, key=lambda pair: (pair[1].time, pair[0]))
-    rows = [row for _, row in newest]
-    return HistoryPage(rows[: period.limit], len(rows) > period.limit, reader.monitors())
+def history_page(reader: AlarmReader, period: PeriodQuery) -> HistoryPage:
+    ids = reader.occurrences(period.monitor, period.since, period.until, period.limit + 1)
+    found, has_more = fold(reader.occurrence_events(ids[: period.limit])), len(ids) > period.limit
+    since = max(period.since, datetime.fromisoformat(found[-1].time)) if has_more else period.since
+    down = downtimes(Logged(reader, None, since, period.until, None))
+    boxed = set(reader.black_box_occurrences()).intersection(ids)
+    return HistoryPage(found, has_more, list(boxed), down[-period.limit :])
 
 
-def belief_chart(reader: Reader, period: PeriodQuery, monitor: MonitorReport | None) -> Chart:
-    """Its x is Unix time. Without the daemon's report on the monitor, it lacks the alarms' graphs."""
+def belief_chart(reader: AlarmReader, period: PeriodQuery, info: MonitorInfo) -> Chart:
+    """Its x is Unix time."""
     if period.monitor is None or period.until - period.since > MAX_CURVE_DAYS * _DAY:
         raise InputError("Curves are drawn for one monitor, and for up to a week at a time.")
-    series = _decimated_by_day(reader, period, (monitor.slice_s if monitor else None) or 0.0)
-    raised = (e for e in reader.events(period.monitor, period.since, period.until) if e.event == "raised")
-    marks = [Mark(unix_s(e.time), plain(e.alarm)) for e in raised if e.time and not e.test]
-    graphs = alarm_graphs(series, monitor.alarms if monitor else {}) + node_graphs(series)
-    start_s = min([*series.x[:1].tolist(), *(mark.x for mark in marks)], default=period.since.timestamp())
-    return Chart(start_s, period.until.timestamp(), graphs, marks[-MAX_MARKS:])
+    series, bands = _decimated_by_day(reader, period, info), _alarm_bands(reader, period, info)
+    starts_s = [*series.x[:1].tolist(), *(span.start for band in bands for span in band.spans)]
+    graphs, nodes = alarm_graphs(series, info.alarms), node_graphs(series, info.status, info.alarms)
+    start_s, end_s = min(starts_s, default=period.since.timestamp()), _end_s(period)
+    return Chart(start_s, end_s, graphs or nodes, bands, nodes if graphs else [])
 
 
-def _decimated_by_day(reader: Reader, period: PeriodQuery, slice_s: float) -> BeliefSeries:
+def _end_s(period: PeriodQuery) -> float:
+    now = datetime.now(UTC)
+    return (now if period.since < now < period.until else period.until).timestamp()
+
+
+def _alarm_bands(reader: AlarmReader, period: PeriodQuery, info: MonitorInfo) -> list[Band]:
+    """One for each alarm, so that no label can be taken for another's. The gravest come first."""
+    spans: dict[tuple[bool, str], list[Span]] = defaultdict(list)
+    ids = reader.occurrences(period.monitor, period.since, period.until, MAX_SPANS)
+    for one in fold(reader.occurrence_events(ids)):
+        if one.has_onset and not one.test:
+            spec = info.alarms.get(one.alarm)
+            is_grave = one.priority in ("high", "urgent") or bool(spec and spec.node)
+            later = spans[not is_grave, one.alarm]
+            end_s = unix_s(one.cleared) if one.cleared else later[-1].start if later else math.inf
+            start_s, end_s = max(unix_s(one.time), period.since.timestamp()), min(end_s, _end_s(period))
+            if start_s <= end_s:
+                later.append(Span(start_s, end_s, "", "alarm" if is_grave else "warning"))
+    return [Band(sentence(plain(name)), found) for (_, name), found in sorted(spans.items()) if found]
+
+
+def _decimated_by_day(reader: AlarmReader, period: PeriodQuery, info: MonitorInfo) -> BeliefSeries:
     """A busy week would not fit in a small computer's memory all at once."""
     track, since = Track(), period.since
     while since < period.until:
         until = min(since + _DAY, period.until)
-        last_s = until.timestamp() if until < period.until else 0.0
-        x, curves = logged_curves(
-            Logged(reader, period.monitor, since, until, None), slice_s, IMPLIED_STATUS, last_s
-        )
-        asked = np.argsort(x, kind="stable")  # The wall clock may have been set back.
-        in_order = (y[asked] for states in curves.values() for y in states.values())
-        for row in asked[decimated_rows(x[asked], in_order)]:
+        day = Logged(reader, period.monitor, since, until, None)
+        last_s = until.timestamp() if until < min(period.until, datetime.now(UTC) - DISK_LAG) else 0.0
+        x, curves = logged_curves(day, info.slice_s, info.status, last_s)
+        order = np.argsort(x, kind="stable")  # The wall clock may have been set back.
+        if len(x) and track.x and track.x[-1] < x[order[0]]:
+            track.add(track.x[-1], {})
+        in_order = (y[order] for states in curves.values() for y in states.values())
+        for row in order[decimated_rows(x[order], in_order)]:
             track.add(
                 x[row], {node: {s: y[row] for s, y in states.items()} for node, states in curves.items()}
             )
         since = until
+    if track.x and _end_s(period) - track.x[-1] > DISK_LAG.total_seconds() + info.slice_s:
+        track.add(track.x[-1], {})
     return BeliefSeries(np.array(track.x), track.curves())

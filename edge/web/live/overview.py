@@ -1,12 +1,16 @@
-"""What the page shows of one poll at the daemon. Names are values, never keys, so any name will do."""
+"""What the page shows of one poll of the daemon. Names are values, never keys, so any name will do."""
+
+from collections import Counter
+from typing import Annotated
 
 import msgspec
 
-from edge.control.status import AlarmReport, BrokerReport, MonitorReport, SiteStatus, SourceReport
+from edge.control.status import AlarmReport, MonitorReport, SiteStatus
 from edge.profiles.status import StatusSpec
 from edge.web.charts import Chart
 from edge.web.live import summary
 from edge.web.live.beliefs import alarm_graphs, node_graphs
+from edge.web.live.health import ChannelRow, HealthView, channel_rows, health_view
 from edge.web.live.poller import RECENT_S, StatusPoller
 from edge.web.live.summary import Headline, Level
 
@@ -27,7 +31,6 @@ class MonitorRow(msgspec.Struct, frozen=True):
     name: str
     level: Level
     words: str
-    groups: tuple[str, ...]
 
 
 class MonitorCard(msgspec.Struct, frozen=True):
@@ -39,19 +42,22 @@ class MonitorCard(msgspec.Struct, frozen=True):
     """With this there are no beliefs or measures: they would be old."""
     quiet: bool
     beliefs: list[tuple[str, list[tuple[str, float]]]]
-    measures: list[tuple[str, float, str]]
+    measures: list[tuple[str, float | str, str]]
     """Each with its title and unit."""
     forecasts: list[tuple[str, float]]
     alarms: list[AlarmCard]
+    channels: list[ChannelRow]
     chart: Chart
 
 
-class HealthView(msgspec.Struct, frozen=True):
-    problems: list[str]
-    uptime_s: float
-    outbox: int
-    broker: BrokerReport | None
-    sources: list[tuple[str, SourceReport]]
+class OverviewQuery(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What the browser has open, so that a plant's thousands of monitors are not sent twice a second."""
+
+    monitor: str | None = None
+    search: str = ""
+    level: Level | None = None
+    rows: Annotated[int, msgspec.Meta(ge=0)] = 48
+    alarms: Annotated[int, msgspec.Meta(ge=0)] = 5
 
 
 class Overview(msgspec.Struct, frozen=True):
@@ -59,30 +65,43 @@ class Overview(msgspec.Struct, frozen=True):
     headline: Headline
     alarms: list[AlarmCard]
     """Those that are active, unacknowledged or shelved, the most pressing first."""
+    alarm_count: int
     rows: list[MonitorRow]
+    row_count: int
+    """Of those that match."""
+    level_counts: dict[Level, int]
     cards: list[MonitorCard]
     health: HealthView
 
 
-def overview(report: SiteStatus, poller: StatusPoller, chosen: str | None) -> Overview:
+def overview(report: SiteStatus, poller: StatusPoller, query: OverviewQuery) -> Overview:
+    chosen, sought = query.monitor, query.search.strip().casefold()
     summaries = {name: summary.summarize(monitor, report) for name, monitor in report.monitors.items()}
     profiled = {name: monitor for name, monitor in report.monitors.items() if monitor.profile}
     alarms = [
         _alarm(monitor_name, name, alarm)
         for monitor_name, monitor in report.monitors.items()
         for name, alarm in monitor.alarms.items()
-        if summary.is_open(alarm) or alarm.shelved
+        if (summary.is_open(alarm) or alarm.shelved) and chosen in (None, monitor_name)
     ]
-    worst_first = sorted(profiled, key=lambda name: summary.severity(summaries[name]))
+    matching = [
+        name
+        for name, monitor in profiled.items()
+        if query.level in (None, summaries[name].level)
+        and any(sought in text.casefold() for text in (name, summaries[name].words, *monitor.groups))
+    ]
+    matching.sort(key=lambda name: summary.severity(summaries[name]))
     carded = [name for name in profiled if (name == chosen if chosen else len(profiled) <= MAX_CARDS)]
-    sources = sorted(report.sources.items(), key=lambda entry: entry[1].live and not entry[1].problem)
     return Overview(
         report.site,
         summary.headline(report, summaries),
-        sorted(alarms, key=lambda alarm: summary.urgency(alarm.report)),
-        [MonitorRow(name, *summaries[name], profiled[name].groups) for name in worst_first],
+        sorted(alarms, key=lambda alarm: summary.urgency(alarm.report))[: query.alarms],
+        len(alarms),
+        [MonitorRow(name, *summaries[name]) for name in matching[: query.rows]],
+        len(matching),
+        Counter(summaries[name].level for name in profiled),
         [_card(name, report, poller, in_full=bool(chosen)) for name in carded],
-        HealthView(report.problems, report.uptime_s, report.outbox, report.broker, sources),
+        health_view(report),
     )
 
 
@@ -94,15 +113,21 @@ def _card(name: str, report: SiteStatus, poller: StatusPoller, in_full: bool) ->
     monitor, series = report.monitors[name], poller.recent(name)
     blindness = summary.blindness(monitor, report)
     fresh = MonitorReport(about="", alarms={}, t=0.0) if blindness else monitor
+    table = report.status_tables[monitor.status_table]
     graphs = alarm_graphs(series, monitor.alarms)
     if in_full or not graphs:
-        graphs += node_graphs(series)
-    table = report.status_tables[monitor.status_table]
-    measures = [
-        ((spec := table.get(key, StatusSpec())).title(key), value, spec.unit)
-        for key, value in fresh.status.items()
-        if isinstance(value, float | int)
-    ]
+        graphs += node_graphs(series, table, monitor.alarms)
+    measures = []
+    for key, value in fresh.status.items():
+        spec = table.get(key, StatusSpec())
+        if (
+            value is not None
+            and (in_full or spec.report or spec.unit)
+            and (spec.about or not isinstance(value, str))
+        ):
+            measures.append(
+                (spec.title(key), spec.phrase(value) if isinstance(value, str) else value, spec.unit)
+            )
     span_s = next(span_s for span_s in _SPANS_S if span_s >= -series.x.min(initial=0.0))
     return MonitorCard(
         name,
@@ -110,9 +135,13 @@ def _card(name: str, report: SiteStatus, poller: StatusPoller, in_full: bool) ->
         *summary.summarize(monitor, report),
         blindness,
         monitor.quiet,
-        [(node, list(belief.items())) for node, belief in fresh.beliefs.items()],
+        [
+            (node, [(table.get(node, StatusSpec()).phrase(state), p) for state, p in belief.items()])
+            for node, belief in fresh.beliefs.items()
+        ],
         measures,
         list(fresh.forecasts.items()),
         [_alarm(name, alarm_name, alarm) for alarm_name, alarm in monitor.alarms.items()],
+        channel_rows(monitor),
         Chart(-span_s, 0.0, graphs),
     )

@@ -11,8 +11,11 @@ import msgspec
 
 from edge.alarms.spec import SENSOR_FAULT
 from edge.control.status import AlarmReport, MonitorReport, SiteStatus
-from edge.core.messages import Priority
+from edge.core.messages import AlarmStatus, Priority
+from edge.core.text import plain, sentence
 from edge.profiles.status import StatusSpec, blind_phrase
+from edge.web.live.health import channel_title, is_broken
+from edge.workbench.history.figures import likeliest
 
 Level: TypeAlias = Literal["alarm", "unwatched", "warning", "ok"]
 """From the worst down."""
@@ -20,6 +23,7 @@ Level: TypeAlias = Literal["alarm", "unwatched", "warning", "ok"]
 SUSPICIOUS = 0.5
 STALLED_S = 10.0
 _NAMED_IN_SUMMARY = 3
+_FAULTS = {"silent": "has fallen silent", "faulty": "is faulty", "never_heard": "has never been heard"}
 
 
 class Summary(NamedTuple):
@@ -31,14 +35,6 @@ class Headline(msgspec.Struct, frozen=True):
     level: Level
     title: str
     lines: list[str]
-
-
-def plain(name: str) -> str:
-    return name.replace("_", " ")
-
-
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def meaning(name: str, alarm: AlarmReport) -> str:
@@ -102,11 +98,15 @@ def _summaries(monitor: MonitorReport, site: SiteStatus) -> Iterator[Summary]:
     for name, alarm in monitor.alarms.items():
         if alarm.shelved:
             yield Summary("warning", f"The “{plain(name)}” alarm is shelved")
+    for name, channel in monitor.channels.items():
+        if channel.state != "working" and is_broken(channel):
+            yield Summary("warning", f"{channel_title(name, channel)} {_FAULTS[channel.state]}")
     table = site.status_tables[monitor.status_table] if monitor.profile else {}
-    states = {node: max(belief, key=belief.__getitem__) for node, belief in monitor.beliefs.items()}
+    states = {node: likeliest(belief) for node, belief in monitor.beliefs.items()}
     for key, value in (monitor.status | states).items():
         if key in table and value in table[key].warn:
-            yield Summary("warning", sentence(table[key].phrase(value)))
+            said_of = f"{table[key].about}: " if table[key].about else ""
+            yield Summary("warning", sentence(said_of + table[key].phrase(value)))
     said = {node: table.get(node, StatusSpec()).phrase(state) for node, state in states.items()}
     phrases = (f"{node} {state}" if len(said) > 1 else state for node, state in said.items())
     yield Summary("ok", sentence(", ".join(phrases)))
@@ -131,6 +131,18 @@ def headline(report: SiteStatus, summaries: Mapping[str, Summary]) -> Headline:
     titles = {"alarm": "Alarm" if count == 1 else f"Alarms on {count} monitors", "unwatched": part}
     lines = [f"{name}: {summaries[name].words}" for name in troubled]
     return Headline(level, titles.get(level, "Needs attention"), _few(lines))
+
+
+def last_known(alarms: Sequence[tuple[str, str, AlarmStatus]]) -> list[str]:
+    """What was open when the daemon last saved its state, the most pressing first."""
+    ranked = sorted(alarms, key=lambda one: (-get_args(Priority).index(one[2].priority), not one[2].active))
+    return _few(
+        [
+            f"{monitor}: {plain(name)} ({'active' if status.active else 'ended'}, "
+            f"{'acknowledged' if status.acknowledged else 'not acknowledged'})"
+            for monitor, name, status in ranked
+        ]
+    )
 
 
 def _few(lines: Sequence[str]) -> list[str]:

@@ -13,6 +13,9 @@ from edge.workbench.history.periods import Logged
 
 Interval: TypeAlias = tuple[float, float]
 
+DISK_LAG = timedelta(seconds=3 * BELIEF_HEARTBEAT_S)
+"""A running monitor's newest row on the disk is younger than this."""
+
 
 class HeldRow(NamedTuple):
     row: BeliefRow

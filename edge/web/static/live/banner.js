@@ -41,10 +41,11 @@ export function banner(feed, isElsewhere) {
       leadsOn && h("a", { href: href({ view: "now" }) }, "Go to the overview")));
 }
 
-function lastKnown({ failure, lastHeard, lastHeadline }) {
+function lastKnown({ failure, lastHeard, lastHeadline, lastAlarms }) {
+  const seen = lastHeadline?.level === "alarm" ? lastHeadline.lines : [];
+  const alarms = seen.length ? seen : lastAlarms;
   return h("div", { class: "last-known" },
-    lastHeadline?.level === "alarm"
-      && h("p", null, h("strong", null, `There was an alarm when contact was lost. ${lastHeadline.lines.join("; ")}.`)),
+    alarms.length > 0 && h("p", null, h("strong", null, `There was an alarm when contact was lost. ${alarms.join("; ")}.`)),
     lastHeard && h("p", null, `Last heard: ${moment(lastHeard)}.`),
     failure.status > 0 && h("p", null, sentence(failure.message)));
 }

@@ -8,7 +8,10 @@ const PAUSE_MS = 500;
 const PATIENCE_MS = 3500;
 const FRESH_MS = 5000;
 
-export const feed = { present: null, failure: null, site: null, lastHeard: null, lastHeadline: null };
+export const feed = { present: null, failure: null, site: null, lastHeard: null, lastHeadline: null, lastAlarms: [] };
+
+/** How much of a large site the browser wants. */
+export const wanted = { search: "", level: null, rows: 48, alarms: 5 };
 
 let asked;
 let askNow;
@@ -29,13 +32,17 @@ async function ask() {
   const { view, monitor } = route();
   const began = { wall: Date.now(), steady: performance.now() };
   try {
-    const present = await get("now", { monitor: view === "now" ? monitor : null }, PATIENCE_MS);
+    const present = await get("now", { ...wanted, monitor: view === "now" ? monitor : null }, PATIENCE_MS);
     if (isOld(began)) return;
     asked = began;
+    present.monitor = view === "now" ? monitor : undefined;
     const { site, headline } = present;
-    Object.assign(feed, { present, site, failure: null, lastHeard: began.wall, lastHeadline: headline });
+    Object.assign(feed, { present, site, failure: null, lastHeard: began.wall, lastHeadline: headline, lastAlarms: [] });
   } catch (failure) {
     Object.assign(feed, { present: null, failure });
+    changed();
+    // From the database, which outlasts a reload of the page.
+    if (failure.status === 503) feed.lastAlarms = await get("last-alarms", {}, PATIENCE_MS).catch(() => feed.lastAlarms);
   }
   changed();
 }

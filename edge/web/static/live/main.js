@@ -5,14 +5,15 @@ import { icon } from "../shared/icons.js";
 import { alarmsView } from "./alarms.js";
 import { badge, banner, bannerTitle } from "./banner.js";
 import { blackBoxView } from "./black-box.js";
-import { commands } from "./commands.js";
+import { commands, nameButton } from "./commands.js";
 import { feed, startFeed } from "./feed.js";
 import { healthInBrief, healthView } from "./health.js";
 import { historyView } from "./history.js";
 import { monitorsView } from "./monitors.js";
 import { href, onChange, route } from "./page.js";
+import { reportView } from "./report.js";
 
-const TABS = [["now", "Now"], ["history", "History"], ["health", "Health"]];
+const TABS = [["now", "Now"], ["history", "History"], ["report", "Report"], ["health", "Health"]];
 
 function draw() {
   try {
@@ -42,13 +43,14 @@ function drawPage({ view, ...query } = route()) {
 
 function content(view, query) {
   if (view === "history") return historyView(query);
+  if (view === "report") return reportView(query);
   if (view === "black-box") return blackBoxView(query);
   if (!feed.present) return null;
   if (view === "health") return healthView(feed.present.health);
   return [
-    alarmsView(feed.present.alarms, query.monitor),
+    feed.present.monitor === query.monitor && alarmsView(feed.present),
     monitorsView(feed.present, query.monitor),
-    h("footer", { class: "row small" }, healthInBrief(feed.present.health)),
+    h("footer", { class: "row small" }, healthInBrief(feed.present.health), nameButton()),
   ];
 }
 

@@ -6,21 +6,23 @@ import { icon } from "../shared/icons.js";
 import { count, duration, percent, plain, quantity, sentence } from "../shared/words.js";
 import { condition } from "./alarms.js";
 import { shelfButton } from "./commands.js";
+import { refresh, wanted } from "./feed.js";
+import { channelList } from "./health.js";
 import { changed, href } from "./page.js";
 
 const LEVELS = { alarm: "Alarm", unwatched: "Not watched", warning: "Attention", ok: "Well" };
-const LISTED_AT_FIRST = 48;
-const AGO = { steps: [20, 30, 60], label: (x) => (x ? `−${-x % 60 ? `${-x} s` : duration(-x)}` : "now") };
+const LISTED_AT_FIRST = wanted.rows;
+const LISTED_AT_MOST = 1000;
+const AGO = { gap: "not watched", steps: [20, 30, 60], label: (x) => (x ? `−${-x % 60 ? `${-x} s` : duration(-x)}` : "now") };
 
-const list = { search: "", level: null, limit: LISTED_AT_FIRST };
-
-export function monitorsView({ rows, cards }, chosen) {
+export function monitorsView(present, chosen) {
+  const { cards, level_counts } = present;
+  const total = Object.values(level_counts).reduce((sum, number) => sum + number, 0);
+  if (present.monitor !== chosen) return h("p", { class: "soft" }, "Loading…");
   if (chosen) {
-    const card = cards.find(({ name }) => name === chosen);
-    if (card) return monitorInFull(card);
-    return h("p", { class: "soft" }, rows.some(({ name }) => name === chosen) ? "Loading…" : `There is no monitor “${chosen}”.`);
+    return cards.length ? monitorInFull(cards[0]) : h("p", { class: "soft" }, `There is no monitor “${chosen}”.`);
   }
-  return cards.length === rows.length ? h("div", { key: "cards", class: "cards" }, cards.map(summary)) : monitorList(rows);
+  return cards.length === total ? h("div", { key: "cards", class: "cards" }, cards.map(summary)) : monitorList(present, total);
 }
 
 function state(level, words) {
@@ -46,7 +48,7 @@ function summary(card) {
 
 function facts({ measures, forecasts, quiet }) {
   const phrases = [
-    ...measures.map(([title, value, unit]) => `${title}: ${quantity(value, unit)}`),
+    ...measures.map(([title, value, unit]) => `${title}: ${typeof value === "string" ? value : quantity(value, unit)}`),
     ...forecasts.map(([name, chance]) => `forecast of ${plain(name)}: ${percent(chance, 1)}`),
     ...(quiet ? ["quiet hours: only life-safety alarms are raised"] : []),
   ];
@@ -65,10 +67,11 @@ function monitorInFull(card) {
       card.beliefs.map(([node, belief]) => h("section", { key: node, class: "card stack tight" },
         h("h3", null, `Belief in ${node}`),
         h("div", { class: "beliefs" }, belief.map(([name, chance]) => [
-          h("span", null, plain(name)),
+          h("span", null, name),
           h("span", { class: "bar", style: { "--share": chance } }),
           h("span", null, percent(chance)),
         ])))),
+      h("section", { key: "/channels", class: "card stack tight" }, h("h3", null, "Its sensors"), channelList(card.channels)),
       h("section", { key: "/alarms", class: "card stack tight" },
         h("h3", null, "Its alarms"),
         h("ul", { class: "lines" }, card.alarms.map((alarm) => h("li", { key: alarm.name, class: "row apart", tabindex: -1 },
@@ -76,29 +79,27 @@ function monitorInFull(card) {
           shelfButton(alarm)))))));
 }
 
-function monitorList(rows) {
-  const choose = (choice) => (Object.assign(list, { limit: LISTED_AT_FIRST }, choice), changed());
-  const sought = list.search.trim().toLowerCase();
-  const found = rows.filter(({ name, words, groups, level }) => (!list.level || level === list.level)
-    && [name, words, ...groups].some((text) => text.toLowerCase().includes(sought)));
+function monitorList({ rows, row_count, level_counts }, total) {
+  const choose = (choice) => (Object.assign(wanted, { rows: LISTED_AT_FIRST }, choice), changed(), refresh());
   const filter = (level, label, number) =>
-    h("button", { "aria-pressed": list.level === level, onclick: () => choose({ level }) }, `${label} ${count(number)}`);
+    h("button", { "aria-pressed": wanted.level === level, onclick: () => choose({ level }) }, `${label} ${count(number)}`);
   return h("section", { key: "list", class: "card stack", tabindex: -1 },
     h("div", { class: "row apart" },
       h("div", { class: "row filters", role: "group", "aria-label": "Monitors to show" },
-        filter(null, "All", rows.length),
-        Object.entries(LEVELS).map(([level, label]) => filter(level, label, rows.filter((row) => row.level === level).length))),
+        filter(null, "All", total),
+        Object.entries(LEVELS).map(([level, label]) => filter(level, label, level_counts[level] ?? 0))),
       h("input", {
         type: "search",
         placeholder: "Name, group or state",
         "aria-label": "Find a monitor",
-        value: list.search,
+        value: wanted.search,
         oninput: ({ target }) => choose({ search: target.value }),
       })),
-    h("div", { class: "tiles" }, found.slice(0, list.limit).map(({ name, level, words }) =>
+    h("div", { class: "tiles" }, rows.map(({ name, level, words }) =>
       h("a", { key: name, class: `tile ${level}`, href: href({ view: "now", monitor: name }) },
         h("strong", null, name), state(level, words)))),
-    found.length === 0 && h("p", { class: "soft" }, "No monitor matches."),
-    found.length > list.limit
-      && h("button", { onclick: () => choose({ limit: Infinity }) }, `Show all ${count(found.length)} monitors`));
+    row_count === 0 && h("p", { class: "soft" }, "No monitor matches."),
+    row_count > rows.length && (wanted.rows < LISTED_AT_MOST
+      ? h("button", { onclick: () => choose({ rows: LISTED_AT_MOST }) }, `Show more of the ${count(row_count)} monitors`)
+      : h("p", { class: "soft" }, `Search to find the other ${count(row_count - rows.length)}.`)));
 }

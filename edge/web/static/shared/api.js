@@ -11,8 +11,7 @@ export class Failure extends Error {
 }
 
 export function get(path, query = {}, patienceMs = PATIENCE_MS) {
-  const given = Object.entries(query).filter(([, value]) => value != null);
-  return request(`/api/${path}?${new URLSearchParams(given)}`, {}, patienceMs, "json");
+  return request(address(path, query), {}, patienceMs, "json");
 }
 
 export function post(path, body) {
@@ -20,12 +19,16 @@ export function post(path, body) {
   return request(`/api/${path}`, options, PATIENCE_MS / 4, "json");
 }
 
-export async function download(path, name) {
+export async function download(path, name, query = {}, patienceMs = PATIENCE_MS) {
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(await request(`/api/${path}`, {}, PATIENCE_MS, "blob"));
+  link.href = URL.createObjectURL(await request(address(path, query), {}, patienceMs, "blob"));
   link.download = name;
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), PATIENCE_MS);
+}
+
+function address(path, query) {
+  return `/api/${path}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value != null))}`;
 }
 
 async function request(url, options, patienceMs, form) {

@@ -29,13 +29,14 @@ function patchChildren(parent, children) {
     const identity = `${child.tag} ${child.props?.key === undefined ? place : `key ${child.props.key}`}`;
     const node = existing.get(identity) ?? create(parent, child.tag);
     existing.delete(identity);
+    if (drawn.get(node)?.child === child) return [node]; // The very same description, such as a long report.
     if (child.tag) {
-      patchProps(node, drawn.get(node)?.props ?? {}, child.props);
+      patchProps(node, drawn.get(node)?.child.props ?? {}, child.props);
       patchChildren(node, child.children);
     } else if (node.data !== String(child)) {
       node.data = child;
     }
-    drawn.set(node, { identity, props: child.props });
+    drawn.set(node, { identity, child });
     return [node];
   });
   const kept = new Set(wanted);
