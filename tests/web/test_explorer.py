@@ -29,7 +29,7 @@ def umbrella(umbrella_server, page):
 
 
 def state(page, node, name):
-    return page.get_by_role("group", name=node, exact=True).get_by_role("button").filter(has_text=name)
+    return page.get_by_role("group", name=node, exact=True).locator("> button").filter(has_text=name)
 
 
 def press(page, name):
@@ -181,7 +181,7 @@ def test_a_file_of_findings_is_followed_paused_and_resumed(page, tmp_path):
 def test_names_stay_text_and_impossible_findings_change_nothing(page, tmp_path):
     markup = '<img src=x onerror="alert(1)">'
     lamp = {"states": ["__proto__", markup], "parents": [f"{markup}@prev"], "initial": [1, 0]}
-    nodes = {markup: lamp | {"table": [[0, 1], [1, 0]], "title": markup}}
+    nodes = {markup: lamp | {"table": [[0, 1], [1, 0]], "title": markup, "about": f"See {markup}"}}
     (tmp_path / "blink.toml").write_text(tomli_w.dumps({"nodes": nodes}))
     with Served("model", "explore", tmp_path / "blink.toml") as server:
         page.goto(server.url)
@@ -193,6 +193,8 @@ def test_names_stay_text_and_impossible_findings_change_nothing(page, tmp_path):
         state(page, markup, markup).click()
         press(page, "Advance")
         expect(page.get_by_role("alert")).to_contain_text("Stopped at slice 1")
+        press(page, f"About {markup}")
+        expect(page.get_by_role("dialog")).to_contain_text(f"See {markup}")
         expect(page.locator("img")).to_have_count(0)
 
 

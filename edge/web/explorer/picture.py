@@ -25,6 +25,7 @@ _PAST_HEIGHT, _GAP_DOWN = 36, 30
 class Shape(msgspec.Struct, frozen=True):
     name: str
     title: str
+    about: str
     states: tuple[str, ...]
     parents: list[str]
     is_decision: bool
@@ -67,6 +68,7 @@ def picture(network: Network, drawn: Network, links: Mapping[str, str]) -> Pictu
         Shape(
             name,
             _title(node),
+            node.about,
             node.states,
             [f"{p.name} in the slice before" if p.previous else p.name for p in node.parents],
             name in network.decisions,
@@ -116,7 +118,7 @@ def _size(node: Node) -> tuple[float, float]:
     name_width = min(max(_TEXT_WIDTHS[0], *widths), _TEXT_WIDTHS[1])
     width = max(
         columns * (name_width + _PERCENT_WIDTH + _PADDING),
-        1.05 * _text_width(node.name) + _PADDING,
+        1.05 * _text_width(node.name) + _PADDING + _ROW_HEIGHT * bool(node.about),
         min(_text_width(title) / 2, _TEXT_WIDTHS[1]),
     )
     title_lines = math.ceil(_text_width(title) / (width - _PADDING))

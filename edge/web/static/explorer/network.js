@@ -1,5 +1,6 @@
 // The network, with a belief bar per state. A click on a state sets or retracts the finding.
 
+import { openDialog } from "../shared/dialog.js";
 import { h } from "../shared/dom.js";
 import { percent } from "../shared/words.js";
 import { act } from "./session.js";
@@ -40,8 +41,15 @@ function arc([fromPast, route]) {
     h("polygon", { points: `${endX},${endY} ${endX - 4},${endY - HEAD} ${endX + 4},${endY - HEAD}` }));
 }
 
-function nodeBox({ name, title, states, parents, is_decision, columns, box }, belief, found) {
-  const about = is_decision ? "A decision" : parents.length > 0 ? `Depends on ${parents.join(", ")}` : null;
+function describe(name, about) {
+  openDialog((close) => h("div", { class: "stack" },
+    h("h2", { id: "dialog-title" }, name),
+    h("p", { class: "description" }, about),
+    h("button", { onclick: close }, "Close")));
+}
+
+function nodeBox({ name, title, about, states, parents, is_decision, columns, box }, belief, found) {
+  const role = is_decision ? "A decision" : parents.length > 0 ? `Depends on ${parents.join(", ")}` : null;
   const toggle = (state) => act(({ findings }) =>
     ({ action: "find", node: name, state: new Map(findings).get(name) === state ? null : state }));
   const marks = [found !== undefined && "observed", is_decision && "decision", name === search.found && "sought"];
@@ -51,9 +59,11 @@ function nodeBox({ name, title, states, parents, is_decision, columns, box }, be
     style: { ...placed(box), "--columns": columns },
     role: "group",
     "aria-label": name,
-    "aria-description": about,
+    "aria-description": role,
   },
-  h("header", { title: about }, h("h2", null, name), title && h("p", null, title)),
+  h("header", { title: role },
+    about && h("button", { class: "describe", "aria-label": `About ${name}`, onclick: () => describe(name, about) }, "i"),
+    h("h2", null, name), title && h("p", null, title)),
   states.map((state, n) => h("button", {
     "aria-pressed": state === found,
     title: `${state}: ${belief[n]}`,
