@@ -94,11 +94,9 @@ def main() -> None:
     parser.add_argument("--valves", type=int, default=5000)
     valves = parser.parse_args().valves
     cases = [(wearer, 3), (wearer, 30), (plant, 40), (plant, valves)]
-    results: list[Result] = []
     for case, *size in [*cases, (explorer, 9, 100), (explorer, 999, 100), (explorer, 9, 100_000)]:
         with tempfile.TemporaryDirectory() as folder:
-            results += case(Path(folder), *size)
-    print_table(HEADINGS, results)
+            print_table(HEADINGS, list(case(Path(folder), *size)))
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ class Served:
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
             connection.request("GET" if body is None else "POST", path, data, headers)
             response = connection.getresponse()
-            response.text = response.read().decode()
+            response.text = response.read().decode(errors="replace")
         return response
 
     def json(self, path, body=None):
