@@ -9,7 +9,7 @@ from edge.core.messages import AlarmStatus, Beliefs
 from edge.profiles.status import StatusTable
 
 
-class AlarmReport(AlarmStatus, frozen=True, kw_only=True):
+class AlarmReport(AlarmStatus, frozen=True, kw_only=True, gc=False):
     about: str
     life_safety: bool
     node: str | None
@@ -31,7 +31,7 @@ class AlarmReport(AlarmStatus, frozen=True, kw_only=True):
     action: str | None
 
 
-class MonitorReport(msgspec.Struct, frozen=True, kw_only=True):
+class MonitorReport(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     about: str
     alarms: dict[str, AlarmReport]
     t: float

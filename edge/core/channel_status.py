@@ -7,7 +7,7 @@ import msgspec
 ChannelState: TypeAlias = Literal["working", "silent", "faulty", "never_heard"]
 
 
-class ChannelStatus(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class ChannelStatus(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     state: ChannelState
     expected: bool = False
     """False for one that the monitor can do without, and that nothing says is wired."""

@@ -65,5 +65,7 @@ def load_status(tables: Mapping[str, Any], network: Network, where: str) -> Stat
 
 def blind_phrase(table: StatusTable, status: Mapping[str, object]) -> str | None:
     """Why a monitor with this status could not notice its fault, if that is so."""
-    found = (spec.phrase(str(status[key])) for key, spec in table.items() if status.get(key) in spec.blind)
-    return next(found, None)
+    for key, spec in table.items():
+        if spec.blind and status.get(key) in spec.blind:
+            return spec.phrase(str(status[key]))
+    return None

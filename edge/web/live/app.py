@@ -20,7 +20,7 @@ from edge.core.messages import Command
 from edge.storage.alarm_reader import AlarmReader
 from edge.web.live.black_box import black_box_view
 from edge.web.live.history import PeriodQuery, belief_chart, history_page
-from edge.web.live.overview import OverviewQuery, overview
+from edge.web.live.overview import OverviewQuery, SiteDigest
 from edge.web.live.poller import StatusPoller
 from edge.web.live.site import monitor_info, site_info
 from edge.web.live.summary import last_known
@@ -44,11 +44,16 @@ def live_page(config: Path) -> Starlette:
     # Long periods take turns, so that they never take all the threads. A report holds up no other view.
     history_turn, report_turn = asyncio.Lock(), asyncio.Lock()
 
+    digest: SiteDigest | None = None
+
     def now(request: Request) -> Response:
+        nonlocal digest
         query, poll = query_of(request, OverviewQuery), poller.poll()
         if poll.report is None:
             return PlainTextResponse(poll.problem, 503)
-        return json_response(overview(poll.report, poller, query))
+        if digest is None or digest.report is not poll.report:
+            digest = SiteDigest(poll.report)
+        return json_response(digest.overview(poller, query))
 
     def last_alarms(_: Request) -> Response:
         with suppress(InputError):  # There may be no database yet.

@@ -74,35 +74,51 @@ class Overview(msgspec.Struct, frozen=True):
     health: HealthView
 
 
-def overview(report: SiteStatus, poller: StatusPoller, query: OverviewQuery) -> Overview:
-    chosen, sought = query.monitor, query.search.strip().casefold()
-    summaries = {name: summary.summarize(monitor, report) for name, monitor in report.monitors.items()}
-    profiled = {name: monitor for name, monitor in report.monitors.items() if monitor.profile}
-    alarms = [
-        _alarm(monitor_name, name, alarm)
-        for monitor_name, monitor in report.monitors.items()
-        for name, alarm in monitor.alarms.items()
-        if (summary.is_open(alarm) or alarm.shelved) and chosen in (None, monitor_name)
-    ]
-    matching = [
-        name
-        for name, monitor in profiled.items()
-        if query.level in (None, summaries[name].level)
-        and any(sought in text.casefold() for text in (name, summaries[name].words, *monitor.groups))
-    ]
-    matching.sort(key=lambda name: summary.severity(summaries[name]))
-    carded = [name for name in profiled if (name == chosen if chosen else len(profiled) <= MAX_CARDS)]
-    return Overview(
-        report.site,
-        summary.headline(report, summaries),
-        sorted(alarms, key=lambda alarm: summary.urgency(alarm.report))[: query.alarms],
-        len(alarms),
-        [MonitorRow(name, *summaries[name]) for name in matching[: query.rows]],
-        len(matching),
-        Counter(summaries[name].level for name in profiled),
-        [_card(name, report, poller, in_full=bool(chosen)) for name in carded],
-        health_view(report),
-    )
+class SiteDigest:
+    """What all browsers need of one poll, worked out once."""
+
+    def __init__(self, report: SiteStatus) -> None:
+        self.report = report
+        summaries = {name: summary.summarize(monitor, report) for name, monitor in report.monitors.items()}
+        self._headline, self._health = summary.headline(report, summaries), health_view(report)
+        self._names = [name for name, monitor in report.monitors.items() if monitor.profile]
+        worst_first = sorted(self._names, key=lambda name: summary.severity(summaries[name]))
+        self._rows = [MonitorRow(name, *summaries[name]) for name in worst_first]
+        self._level_counts = Counter(row.level for row in self._rows)
+        alarms = (
+            _alarm(monitor_name, name, alarm)
+            for monitor_name, monitor in report.monitors.items()
+            for name, alarm in monitor.alarms.items()
+            if summary.is_open(alarm) or alarm.shelved
+        )
+        self._alarms = sorted(alarms, key=lambda alarm: summary.urgency(alarm.report))
+
+    def overview(self, poller: StatusPoller, query: OverviewQuery) -> Overview:
+        report, chosen, sought = self.report, query.monitor, query.search.strip().casefold()
+
+        def is_sought(row: MonitorRow) -> bool:
+            return any(
+                sought in text.casefold() for text in (row.name, row.words, *report.monitors[row.name].groups)
+            )
+
+        rows = [
+            row for row in self._rows if query.level in (None, row.level) and (not sought or is_sought(row))
+        ]
+        alarms = [alarm for alarm in self._alarms if chosen in (None, alarm.monitor)]
+        carded = [
+            name for name in self._names if (name == chosen if chosen else len(self._names) <= MAX_CARDS)
+        ]
+        return Overview(
+            report.site,
+            self._headline,
+            alarms[: query.alarms],
+            len(alarms),
+            rows[: query.rows],
+            len(rows),
+            self._level_counts,
+            [_card(name, report, poller, in_full=bool(chosen)) for name in carded],
+            self._health,
+        )
 
 
 def _alarm(monitor: str, name: str, alarm: AlarmReport) -> AlarmCard:

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge.control.client import DaemonUnreachable, fetch_status
 from edge.control.status import SiteStatus
-from edge.core.arrays import FloatArray
 from edge.web.live.beliefs import BeliefSeries
 from edge.web.live.summary import blindness
 
 TIMEOUT_S = 2.0
 RECENT_S = 300.0
-_VIEWED_PAUSE_S = (0.4, 1.0)
-"""Between these, ten times as long as the last poll took."""
+_VIEWED_PAUSE_S = (0.4, 5.0)
+"""Between these, five times as long as the last poll took. The daemon's loop waits for part of it."""
 _IDLE_PAUSE_S = (1.0, 30.0)
 """Between these, a hundred times as long. Such polls only keep up the curves."""
 
@@ -45,7 +45,7 @@ class StatusPoller:
         self._recent = RecentBeliefs()
 
     def poll(self) -> Poll:
-        return self._poll_if_due(10, _VIEWED_PAUSE_S)
+        return self._poll_if_due(5, _VIEWED_PAUSE_S)
 
     def forget(self) -> None:
         """After a command, so that the next poll shows what it did."""
@@ -80,7 +80,7 @@ class RecentBeliefs:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._rows: deque[tuple[float, FloatArray]] = deque()
+        self._rows: deque[tuple[float, NDArray[np.float32]]] = deque()
         self._columns: dict[str, dict[tuple[str, str], int]] = {}
         """By monitor, then by node and state."""
         self._width = 0
@@ -94,7 +94,7 @@ class RecentBeliefs:
                 for node, belief in monitor.beliefs.items()
                 for state, probability in belief.items()
             }
-            row = np.full(self._width, np.nan)
+            row = np.full(self._width, np.nan, np.float32)
             row[list(known)] = list(known.values())
             self._rows.append((monotonic_s, row))
             while self._rows[0][0] < monotonic_s - RECENT_S:
@@ -106,7 +106,7 @@ class RecentBeliefs:
             series = BeliefSeries(np.array([then_s - monotonic_s for then_s, _ in rows]), {})
             for (node, state), column in self._columns.get(monitor, {}).items():
                 values = [row[column] if column < len(row) else np.nan for _, row in rows]
-                series.beliefs.setdefault(node, {})[state] = np.array(values)
+                series.beliefs.setdefault(node, {})[state] = np.array(values, float)
         return series
 
     def _column(self, monitor: str, node: str, state: str) -> int:

@@ -13,6 +13,7 @@ from edge.storage.records import BeliefRow
 
 Statistic: TypeAlias = Literal["hours", "count", "mean", "max", "last", "increase"]
 
+_NUMBER = (float, int)
 RESTART_SHARE = 0.5
 """A running total that falls below this share has restarted. A smaller fall is what a crash lost."""
 MIN_TREND_BINS = 4
@@ -68,10 +69,8 @@ class Figure:
             case "last":
                 totals[number] = value
             case "mean":
-                # A measure stands until the next, so one that stood overnight must not count for more.
-                if value != previous or number not in totals:
-                    totals[number] = totals.get(number, 0.0) + value
-                    self._counts[number] = self._counts.get(number, 0) + 1
+                totals[number] = totals.get(number, 0.0) + value
+                self._counts[number] = self._counts.get(number, 0) + 1
             case "increase":
                 start = value if previous is None else 0.0 if value < RESTART_SHARE * previous else previous
                 totals[number] = totals.get(number, 0.0) + max(value - start, 0.0)
@@ -98,6 +97,8 @@ class MonitorFigures:
             for key, spec in table.items()
             if spec.count
         }
+        self._measured: Mapping[str, object] = {}
+        self._bin = -1
         self._words: dict[str, str | None] = {}
 
     @property
@@ -120,8 +121,11 @@ class MonitorFigures:
             self.blind_s[reason] += seconds
             return
         self.watched.add(number, seconds / 3600)
+        before = self._measured if number == self._bin else {}
+        self._measured, self._bin = row.status, number
         for key, figure in self._measures.items():
-            if isinstance(value := row.status.get(key), float | int):
+            # A measure stands until the next, and one that stood overnight must not count for more.
+            if (value := row.status.get(key)) != before.get(key) and isinstance(value, _NUMBER):
                 figure.add(number, value)
         for key, spec in self._timed.items():
             if word := _word(row, key):
