@@ -107,9 +107,9 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
         return command.command == "relearn"
 
     def measure(self, state: FeetState, run: Run) -> Mapping[str, FloatArray]:
-        if all(one.fitted.isdisjoint(SIDES) for one in (run.availability[0], run.availability[-1])):
+        if run.availability[-1].fitted.isdisjoint(SIDES):
             return {}
-        left, right = (slice_cells(run.series(side), run.edges_s, run.slice_s).tolist() for side in SIDES)
+        left, right = (cells.tolist() for cells in slice_cells(run, SIDES))
         described: dict[str, FloatArray] = {}
         rows = [
             self._measure_slice(state, Window(run, index), cells, described)

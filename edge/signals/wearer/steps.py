@@ -89,6 +89,6 @@ class Steps(Signal[StepsState], frozen=True, tag="steps"):
 
 
 def _sizes_g(run: Run) -> list[list[float]]:
-    x, y, z = (slice_cells(run.series(axis), run.edges_s, run.slice_s) for axis in AXES)
+    x, y, z = slice_cells(run, AXES)
     sizes_g: list[list[float]] = np.sqrt(x * x + y * y + z * z).tolist()
     return sizes_g

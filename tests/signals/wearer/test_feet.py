@@ -4,6 +4,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from edge.config.site import load_config
 from edge.core.messages import Command
 from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
@@ -272,6 +273,16 @@ def test_insoles_that_read_zero_when_unworn_are_not_frozen():
 def test_one_foot_without_the_other_is_a_fault():
     [event] = watch(simulated(("left",), walk=30)).events
     assert event.alarm == "sensor_fault" and "right foot" in event.because[0]
+
+
+def test_one_foot_is_no_fault_if_the_config_names_only_that_one(tmp_path):
+    source = '[[source]]\nname = "shoe"\nport = "shoe"\nformat = "csv"\n'
+    monitor = '[[monitor]]\nname = "w"\nsource = "shoe"\nprofile = "fall"\nchannels.left = "force"\n'
+    (tmp_path / "site.toml").write_text(f'site = "s"\n{source}{monitor}')
+    [plan] = load_config(tmp_path / "site.toml").monitors
+    rows = simulated(("left",), walk=30, fall=10)
+    output = Monitor("w", plan.profile, plan.feeds).feed(Samples(rows.t, ("force",), rows.values), "shoe")
+    assert story(output) == ["fall raised"]
 
 
 def test_other_settings_keep_the_calibration():
