@@ -126,13 +126,20 @@ def test_the_baud_rate_is_found(tmp_path, playing):
     ("profile", "line", "message"),
     [
         ("fall", "t:{t} ax:0.02 ay:0.01 az:0", "averages 0.0224, which is not gravity"),
+        (
+            "fall",
+            "t:{slow} left:{n} right:5",
+            'sends "left" 4 times a second, but profile "fall" needs at least',
+        ),
         ("valve", "t:{t} position:3", "needs readings of command, position.* sends position"),
         ("valve", "{n},5,6", "--columns"),
         ("fall", "Sensor not found!", "no rows of .*Sensor not found"),
     ],
 )
 def test_what_is_missing_is_named_and_nothing_is_written(tmp_path, profile, line, message):
-    (tmp_path / "lines").write_text("".join(line.format(t=n / 50, n=n % 3) + "\n" for n in range(50)))
+    (tmp_path / "lines").write_text(
+        "".join(line.format(t=n / 50, slow=n / 4, n=n % 3) + "\n" for n in range(50))
+    )
     result = init(tmp_path, f"exec:tail -n +1 -f {tmp_path / 'lines'}", profile=profile, seconds=0.5)
     assert result.exit_code == 2 and re.search(message, result.stderr)
     assert not (tmp_path / "site.toml").exists()

@@ -173,6 +173,12 @@ def test_on_a_topic_a_replay_is_dropped_but_a_reset_or_a_clock_set_back_is_follo
     assert rows(range(200, 260), 480) == 30
 
 
+def test_on_a_topic_a_wrong_time_far_ahead_costs_one_row():
+    stream, times = Stream("jsonl", drops_replays=True), [*range(100, 110), 9000, *range(111, 120)]
+    t, _ = joined(stream.feed(b"".join(map(message, times)), 0.0))
+    assert t.tolist() == [time for time in times if time != 9000]
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

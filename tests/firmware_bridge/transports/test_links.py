@@ -3,7 +3,9 @@
 import json
 import os
 import random
+import select
 import sys
+import termios
 import time
 from contextlib import closing
 from pathlib import Path
@@ -19,9 +21,9 @@ from firmware_bridge.sources import open_source
 from firmware_bridge.transports import ble
 from tests.support.bluez import ADDRESS, WITMOTION, BlueZ
 from tests.support.broker import Broker, free_port, wait_until
-from tests.support.cable import joined, poll_rows, poll_until
+from tests.support.cable import Cable, joined, poll_rows, poll_until
 from tests.support.devices import witmotion_bluetooth
-from tests.support.links import FarEnd, far_end, listening
+from tests.support.links import FarEnd, far_end, listening, ser2net
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:serial.rfc2217")
 every_link = pytest.mark.parametrize("link", ["socket", "rfc2217", "ble", "topic", "command"])
@@ -90,6 +92,17 @@ def test_a_server_that_is_not_there_is_named_and_tried_again(scheme):
         poll_until(source, lambda _: source.problem)
         assert "cannot be reached" in source.problem and "refused" in source.problem
         poll_until(source, lambda _: source.fileno() is not None)
+
+
+def test_an_rfc2217_server_gets_the_baud_rate_and_passes_commands_on(tmp_path):
+    with (
+        Cable(tmp_path / "port") as cable,
+        ser2net(tmp_path, cable, "rfc2217") as (url, _),
+        closing(open_source(SourceSettings("s", url, "witmotion", baud=9600))) as source,
+    ):
+        poll_until(source, lambda _: select.select([cable.device_end], [], [], 0)[0])
+        assert termios.tcgetattr(cable.host_end)[4] == termios.B9600
+        assert os.read(cable.device_end, 5).hex() == "ffaa6988b5"
 
 
 def test_a_server_that_accepts_and_never_negotiates_does_not_hold_up_the_poll():
