@@ -26,7 +26,7 @@ from edge.profiles.profile import ForecastSpec, InitSpec, Profile
 from edge.profiles.status import load_status
 from edge.signals.base import Signal
 
-SHIPPED = ("fall", "valve", "valve-network", "process")
+SHIPPED = ("fall", "valve", "valve-network", "process", "loop")
 LIFE_SAFETY_OUT_OF_SERVICE_S = 12 * 3600.0
 TABLE_KEYS = ("table", "rows", "transitions")
 

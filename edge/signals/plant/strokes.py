@@ -11,7 +11,6 @@ import msgspec
 
 from edge.signals.plant.limits import Limits
 from edge.signals.plant.saved import Saved
-from edge.signals.run import Window
 
 Place: TypeAlias = Literal["closed", "partway", "open"]
 Motion: TypeAlias = Literal[
@@ -136,7 +135,3 @@ class StrokeTimer(Saved):
 def exceeds(waited_s: float, timeout_s: float, reading: Reading) -> bool:
     """Whether a sum of steps is sure to exceed the timeout: the first step may have been mostly before."""
     return waited_s >= timeout_s + reading.step_s + reading.age_s
-
-
-def slice_median(window: Window, channel: str) -> float | None:
-    return window.medians.get(channel)

@@ -14,6 +14,7 @@ MIN_SLICES = 3
 CURVE_POINTS = 7
 _MAX_ITERATIONS = 200
 _TOLERANCE = 1e-5
+_SURE = 0.99
 _ALIKE = 0.999
 """The cosine between two states' weights above which the labels do not tell them apart."""
 
@@ -33,9 +34,9 @@ def learn_density(
     weights: FloatArray,
     states: Sequence[str],
     prior_slices: float,
-    is_first_round: bool,
+    earlier: Mapping[str, Any],
 ) -> dict[str, Any]:
-    """The learned keys of its table. `weights` is slices by states, and the numbers it has are the prior."""
+    """The learned keys of its table, given those of the round before. `weights` is slices by states."""
     known = ~np.isnan([features[name] for name in observation.inputs()]).any(axis=0)
     low, high = observation.clip
     values, weights = features[observation.feature][known].clip(low, high), weights[known]
@@ -45,15 +46,19 @@ def learn_density(
                 f'there are no examples of "{state}". Add recordings, or give its mean and sd in "states".'
             )
     side = 1.0 * (values >= high) - (values <= low)
+    if not earlier:
+        # Without evidence a fault's onset is vague, and the healthy state would learn to include the fault.
+        weights[:, 0] *= weights[:, 0] > _SURE * weights[:, 0].max()
     examples = _Examples(values, side, weights[:, 0], observation.dof, _min_sd(values, observation.feature))
     learned: dict[str, Any] = {}
     if isinstance(observation, Residual):
+        xs = {name: features[name][known] for name in observation.curves}
         if examples.weights.sum() < MIN_SLICES:
             raise InputError(f'curves are learned from "{states[0]}", of which there are no examples.')
-        xs = {name: features[name][known] for name in observation.curves}
-        learned["curves"], expected = _curves(observation.curves, xs, examples, prior_slices)
+        learned["curves"] = earlier.get("curves") or _curves(observation.curves, xs, examples, prior_slices)
+        expected = sum(np.interp(xs[name], c["x"], c["y"]) for name, c in learned["curves"].items())
         examples = examples._replace(values=values - expected)
-    if is_first_round:
+    if not earlier:
         weights = _separated(weights, examples.values, [state not in observation.states for state in states])
     learned["states"] = {}
     for state, column in zip(states, weights.T, strict=True):
@@ -93,8 +98,7 @@ def _separated(weights: FloatArray, values: FloatArray, blank: Sequence[bool]) -
 
 def _curves(
     given: Mapping[str, Curve], xs: Mapping[str, FloatArray], examples: _Examples, prior_slices: float
-) -> tuple[dict[str, Any], FloatArray]:
-    """The curves as tables, and their sum at every example."""
+) -> dict[str, Any]:
     points = {name: given[name].x or _points(x, examples.weights) for name, x in xs.items()}
     design = np.array([np.interp(xs[n], x, unit) for n, x in points.items() for unit in np.eye(len(x))]).T
     owner = np.repeat(np.arange(len(points)), [len(x) for x in points.values()])
@@ -105,11 +109,10 @@ def _curves(
     # Only the sum is known, so every curve but the first keeps the height of its first point.
     anchors = np.diag(np.diff(owner, prepend=0) * 1.0)
     y, sd = _regress(design, examples, steps.T @ steps * strength + anchors, start)
-    curves = {
+    return {
         name: {"x": list(x), "y": [_rounded(value, sd) for value in y[owner == number]]}
         for number, (name, x) in enumerate(points.items())
     }
-    return curves, design @ y
 
 
 def _points(x: FloatArray, weights: FloatArray) -> tuple[float, ...]:

@@ -2,7 +2,7 @@
 
 Where labels name every hidden state the expected counts are plain counts, and one round settles it.
 A probability of 0 gets no counts and no prior, so impossible cases and deterministic nodes stay as they are.
-Edges and classifiers are learned in the first round only, since later they would learn from their own output.
+Edges, curves and classifiers are learned in the first round only, or they would learn from themselves.
 """
 
 import itertools
@@ -115,7 +115,7 @@ class _Steps:
         for name, observation in self._observations.items():
             if name not in learned or isinstance(observation, Density):
                 try:
-                    learned[name] = self._observation(observation, expected.posteriors, name not in learned)
+                    learned[name] = self._observation(observation, expected.posteriors, learned.get(name, {}))
                 except InputError as error:
                     raise InputError(f'{prior.source}: observation "{name}": {error}') from None
         fitted = {name: self._node(prior.nodes[name], expected.counts) for name in self._targets.nodes}
@@ -131,7 +131,7 @@ class _Steps:
         )
 
     def _observation(
-        self, observation: Observation, posteriors: Mapping[str, FloatArray], is_first_round: bool
+        self, observation: Observation, posteriors: Mapping[str, FloatArray], earlier: Mapping[str, Any]
     ) -> dict[str, Any]:
         node = self._profile.network.nodes[observation.node]
         weights = np.ones((len(self._features[observation.inputs()[0]]), 1))
@@ -146,7 +146,7 @@ class _Steps:
             rows = np.array([features[name] for name in observation.features]).T
             return train_classifier(observation, rows, weights, node.states)
         assert isinstance(observation, Density)
-        return learn_density(observation, features, weights, node.states, self._prior_slices, is_first_round)
+        return learn_density(observation, features, weights, node.states, self._prior_slices, earlier)
 
 
 def _causes(observation: Observation, node: Node) -> list[str]:
