@@ -1,8 +1,8 @@
-"""How well the valve and process profiles detect faults, and what a slice costs.
+"""How well the valve profiles detect faults, and what a slice costs.
 
-python -m benchmarks.valves [--data FOLDER] [skab] [damadics] [loops] [simulated] [network] [speed]
+python -m benchmarks.valves [--data FOLDER] [damadics] [loops] [simulated] [network] [speed]
 
-FOLDER holds skab/, damadics/ and loops/, each with its index.csv.
+FOLDER holds damadics/ and loops/, each with its index.csv.
 """
 
 import argparse
@@ -21,12 +21,10 @@ import numpy as np
 from edge.cli.tables import Cell, print_table
 from edge.core.messages import Event
 from edge.evaluation.index import read_index
-from edge.evaluation.trials import Method, run_trial
 from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
-from edge.recordings.columns import Columns
 from edge.recordings.reader import read_recording
-from firmware_bridge.samples import FloatArray, Samples
+from firmware_bridge.samples import Samples
 from hil.plant import VALVE_SENSORS, Cycle, Valve, ValveFault, ValveLine, Wander
 
 FAULTS: tuple[ValveFault, ...] = (
@@ -34,48 +32,10 @@ FAULTS: tuple[ValveFault, ...] = (
 )  # fmt: skip
 SENSOR_SETS = (VALVE_SENSORS, ("position", "flow"), ("position",), ("open", "closed"), ("flow",))
 POLLS_S = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 60)
-MAX_FALSE_ALARM_RATE = 0.10
 
 
 def raised(monitor: Monitor, samples: Samples) -> list[Event]:
     return [event for event in monitor.feed(samples).events if event.event == "raised"]
-
-
-def f1_and_false_alarm_rate(counts: FloatArray) -> tuple[float, float]:
-    hits, misses, false_alarms, quiet = counts.tolist()
-    return 2 * hits / (2 * hits + misses + false_alarms), false_alarms / (false_alarms + quiet)
-
-
-def skab(data: Path) -> None:
-    """Each file is scored under the settings that did best on all the other files."""
-    trials = read_index(data / "skab/index.csv")
-    method = Method(("process_deviation",), Columns(), unscored_rows=400)
-    counts = {}
-    for smooth, sigmas, share in itertools.product((4, 8), (2.5, 3, 3.5), (0.0075, 0.01, 0.0125, 0.015)):
-        settings = {"smooth_slices": smooth, "sigmas": sigmas, "watch": {"flow": {"min_share": share}}}
-        profile = load_profile("process", {"signals": {"baseline": settings}})
-        counts[smooth, sigmas, share] = np.array(
-            [run_trial(profile, t, method).detection.rows for t in trials]
-        )
-
-    def best(files: Sequence[int]) -> tuple[int, float, float]:
-        scores = {key: f1_and_false_alarm_rate(rows[files].sum(axis=0)) for key, rows in counts.items()}
-        return max(scores, key=lambda key: (scores[key][1] <= MAX_FALSE_ALARM_RATE, scores[key][0]))
-
-    files = list(range(len(trials)))
-    held_out = np.array([counts[best(files[:i] + files[i + 1 :])][i] for i in files])
-    shipped = np.array([run_trial(load_profile("process"), t, method).detection.rows for t in trials])
-    results = {
-        "leave one file out": held_out,
-        f"best on all files: {best(files)}": counts[best(files)],
-        "as shipped, on all files": shipped,
-    }
-    print_table(
-        ("Settings", "F1", "False-alarm rate"),
-        [(name, *f1_and_false_alarm_rate(rows.sum(axis=0))) for name, rows in results.items()],
-        f"process on {len(trials)} SKAB files",
-        digits=3,
-    )
 
 
 def damadics(data: Path) -> None:
@@ -184,7 +144,7 @@ def speed(_data: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (skab, damadics, loops, simulated, network, speed)}
+    parts = {part.__name__: part for part in (damadics, loops, simulated, network, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("parts", nargs="*", help="by default, all whose data is there")
@@ -192,6 +152,6 @@ if __name__ == "__main__":
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no such part: {', '.join(unknown)}")
     for name, part in parts.items():
-        has_data = part not in (skab, damadics, loops) or (arguments.data / name).exists()
+        has_data = part not in (damadics, loops) or (arguments.data / name).exists()
         if name in arguments.parts or (has_data and not arguments.parts):
             part(arguments.data)

@@ -84,11 +84,11 @@ def _scores(outcomes: Sequence[Outcome], threshold: float | None = None) -> Scor
         per_hour(sum(d.false_alarms for d in detections), normal_s / 3600),
         sum(detection.false_s for detection in detections) / normal_s if normal_s else None,
         Delay(*np.percentile(delays, [50, 95, 100]).round(6).tolist()) if delays else None,
-        _row_scores(detections),
+        row_scores(detections),
     )
 
 
-def _row_scores(detections: Sequence[Detection]) -> RowScores | None:
+def row_scores(detections: Sequence[Detection]) -> RowScores | None:
     def share(part: float, rest: float) -> float | None:
         return part / (part + rest) if part + rest else None
 

@@ -22,6 +22,8 @@ from edge.signals.run import Feature
 MIN_SAMPLES = 48
 _CYCLES = 8
 _POINTS = 180
+_FITTED_BAND_SHARE = 0.8
+"""Averaged readings miss the output's peaks, so the valve that fits them has this share of the true band."""
 
 FEATURES = {
     "regularity": Feature("", "how regular the cycle is"),
@@ -29,6 +31,7 @@ FEATURES = {
     "period_s": Feature("s", "the period"),
     "samples": Feature("", "the readings in one period"),
     "window_s": Feature("s", "the time that the tests looked at"),
+    "readings": Feature("", "the readings that the tests looked at"),
     "output_swing": Feature("%", "the output's swing"),
     "pv_swing": Feature("%", "the process value's swing, as a share of its mean"),
     "band": Feature("%", "the stick band"),
@@ -80,6 +83,7 @@ def analyse(traces: Sequence[Trace], min_regularity: float, window_s: float) -> 
         "period_s": period_s,
         "samples": period_s / trace.step_s,
         "window_s": rows.shape[1] * trace.step_s,
+        "readings": rows.shape[1],
     }
     output, pv, _ = rows
     # Of the latest cycles, so that an oscillation ends soon after it has died away.
@@ -101,7 +105,7 @@ def _tests(window: Trace, period: float, is_cycling: bool) -> dict[str, float]:
     turns = HalfCycles(detrended(output))
     rough = {} if is_cycling or turns.count < 2 else {"period_s": turns.period * window.step_s}
     return rough | {
-        "band": swing if is_cycling else valve.band,
+        "band": swing if is_cycling else min(swing, valve.band / _FITTED_BAND_SHARE),
         "phase": correlation_phase(detrended(output), detrended(pv), period),
         "output_triangle": turns.against_sine(TRIANGLES),
         "pv_triangle": waves.against_sine(TRIANGLES),

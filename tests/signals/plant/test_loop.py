@@ -67,7 +67,7 @@ def test_because_gives_the_stick_band_and_the_period(design):
     watch = watching(replace(design, load_spread=0))
     watch.plant.inject("stiction")
     watch.plant.valve.position += design.jump / 2  # Starts an even cycle.
-    watch.plant.run(1200)
+    watch.plant.run(4000)
     samples = watch.plant.run(6000 if design.integrates else 2400)
     assert watch.feed(samples) == ["stiction"]
     band, period_s = map(
