@@ -12,7 +12,7 @@ import itertools
 import math
 import string
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,9 +22,11 @@ from edge.inference.factors import MAX_BYTES, Factor, Scope, Variables
 from edge.inference.operations import Arrange, Operation, Shape, Slots, View, run
 from edge.inference.ordering import MAX_AXES, elimination_order
 
+_MAX_ENTRIES = MAX_BYTES // 24
+"""Gradients need twice the room of the results, at 8 bytes an entry."""
 
-@dataclass(frozen=True, slots=True)
-class Join:
+
+class Join(NamedTuple):
     left: View
     right: View
     slot: int
@@ -46,6 +48,7 @@ class Contraction:
         """`long_axis` is the last variable, and is kept innermost. Such a plan is for plain numbers only."""
         self._variables, self._long_axis = variables, long_axis
         self._scopes = dict(enumerate(inputs, first_slot))
+        self._sizes = {slot: variables.size(scope) for slot, scope in self._scopes.items()}
         self._input_slots = range(first_slot, first_slot + len(inputs))
         self._joins: dict[int, Join] = {}
         self._upstream: dict[int, int] = {}
@@ -62,6 +65,9 @@ class Contraction:
         """How each input is read."""
         self.seed = self._add(output)
         """The slot for the weights of the result's entries, from which gradients start."""
+        self._takers = {view.slot: join for join in self.joins for view in (join.left, join.right)}
+        self._gradient_slots = {root: self.seed}
+        self._gradients: dict[int, tuple[int, Arrange]] = {}
 
     def slots(self, inputs: Slots) -> Slots:
         return inputs + [None] * (3 * len(self.joins) + 1)
@@ -78,7 +84,7 @@ class Contraction:
         if gradient is None:
             return [self._operation(join.slot, arithmetic) for join in self.joins]
         needed: set[int] = set()
-        waiting = [self._gradients[gradient][0]]
+        waiting = [self._plan_gradient(gradient)[0]]
         while waiting:
             if (slot := waiting.pop()) in self._joins and slot not in needed:
                 needed.add(slot)
@@ -87,7 +93,7 @@ class Contraction:
 
     def gradient(self, number: int, slots: Slots, arithmetic: Arithmetic) -> FloatArray:
         """For one input, flat and in its order. The slots must hold a run and the seed."""
-        slot, arrange = self._gradients[number]
+        slot, arrange = self._gradients.get(number) or self._plan_gradient(number)
         missing, upstream = [], slot
         while slots[upstream] is None:
             missing.append(self._operation(upstream, arithmetic))
@@ -125,20 +131,26 @@ class Contraction:
             self._operations[slot, arithmetic] = operation
         return operation
 
-    @functools.cached_property
-    def _gradients(self) -> list[tuple[int, Arrange]]:
-        slot_of = {self.result.slot: self.seed}
-        for join in reversed(self.joins):
-            for own, other in ((join.left.slot, join.right.slot), (join.right.slot, join.left.slot)):
-                slot_of[own] = self._join(slot_of[join.slot], other, self._scopes[own])
-                self._upstream[slot_of[own]] = slot_of[join.slot]
-        scopes = {slot_of[slot]: self._scopes[slot] for slot in self._input_slots}
-        views = [self._view(slot, scope, (self._variables.size(scope),)) for slot, scope in scopes.items()]
-        return [(view.slot, view.arrange(self.shapes.get(view.slot))) for view in views]
+    def _plan_gradient(self, number: int) -> tuple[int, Arrange]:
+        """A table's gradient is that of the join which takes it, times the join's other table."""
+        own = self._input_slots[number]
+        unplanned, slot = [], own
+        while slot not in self._gradient_slots:
+            unplanned.append(slot)
+            slot = self._takers[slot].slot
+        for slot in reversed(unplanned):
+            taker = self._takers[slot]
+            upstream, other = self._gradient_slots[taker.slot], taker.left.slot + taker.right.slot - slot
+            self._gradient_slots[slot] = self._join(upstream, other, self._scopes[slot])
+            self._upstream[self._gradient_slots[slot]] = upstream
+        slot, scope = self._gradient_slots[own], self._scopes[own]
+        arrange = self._view(slot, scope, (self._variables.size(scope),)).arrange(self.shapes.get(slot))
+        self._gradients[number] = slot, arrange
+        return slot, arrange
 
     def _add(self, scope: Scope) -> int:
         slot = self._input_slots.start + len(self._scopes)
-        self._scopes[slot] = scope
+        self._scopes[slot], self._sizes[slot] = scope, self._variables.size(scope)
         return slot
 
     def _plan(self, output: Scope) -> int:
@@ -149,81 +161,100 @@ class Contraction:
         unjoined = set(self._input_slots)
 
         def join_all(bucket: Collection[int]) -> int:
-            left, *others = sorted(bucket, key=lambda slot: (self._variables.size(self._scopes[slot]), slot))
+            left, *others = sorted(bucket, key=lambda slot: (self._sizes[slot], slot))
             for right in others:
                 pair, scope = {left, right}, {*self._scopes[left], *self._scopes[right]}
                 for variable in scope:
                     holders[variable] -= pair
                 kept = [variable for variable in scope if holders[variable] or variable in output]
-                self.entries += self._variables.size(kept)
-                # Gradients need twice the room of the results, at 8 bytes an entry.
-                if 24 * self.entries > MAX_BYTES or len(scope) > MAX_AXES:
-                    self._variables.refuse(max([scope, *self._scopes.values()], key=self._variables.size))
                 left = self._join(left, right, kept)
+                self.entries += self._sizes[left]
+                if self.entries > _MAX_ENTRIES or len(scope) > MAX_AXES:
+                    self._variables.refuse(max([scope, *self._scopes.values()], key=self._variables.size))
                 for variable in kept:
                     holders[variable].add(left)
                 unjoined.difference_update(pair)
                 unjoined.add(left)
             return left
 
-        for variable in elimination_order(list(self._scopes.values()), output, self._variables):
+        for variable in elimination_order(list(self._scopes.values()), output, self._variables, _MAX_ENTRIES):
             if holders[variable]:
                 join_all(holders[variable])
         return join_all(unjoined)
 
     def _join(self, left: int, right: int, kept: Collection[int]) -> int:
-        size = self._variables.size
-        if size(self._scopes[left]) < size(self._scopes[right]):
-            left, right = right, left  # The larger table sets the order, as it costs more to rearrange.
-        ours, theirs = self._scopes[left], self._scopes[right]
-        summed = tuple(variable for variable in ours if variable not in kept)
-        is_by_vector = summed and left in self._input_slots and set(theirs) <= set(ours)
-        # A product with a vector is fastest with the matrix's longer side contiguous.
-        swap = is_by_vector and size(ours) > size(theirs) * size(summed)
-        if self._long_axis in ours or (swap and self._long_axis not in theirs):
+        sizes, ours, theirs = self._sizes, self._scopes[left], self._scopes[right]
+        if sizes[left] < sizes[right]:
+            # The larger table sets the order, as it costs more to rearrange.
             left, right, ours, theirs = right, left, theirs, ours
-        subscripts = ""
-        if summed and self._long_axis in ours:
-            scope = tuple(sorted(kept))
-            shape = self._variables.shape(scope)
-            letters = dict(zip({*ours, *theirs}, string.ascii_letters, strict=False))
-            subscripts = "{},{}->{}".format(
-                *("".join(map(letters.__getitem__, s)) for s in (ours, theirs, scope))
-            )
-            first, second = (
-                self._view(s, self._scopes[s], self._variables.shape(self._scopes[s])) for s in (left, right)
-            )
-        elif summed:
-            stack = tuple(variable for variable in ours if variable in theirs and variable in kept)
-            rows = tuple(variable for variable in ours if variable not in theirs)
-            columns = tuple(variable for variable in theirs if variable not in ours)
-            scope, depth = stack + rows + columns, (size(stack),) if stack else ()
-            # A vector needs no second axis, unless the result would then have none.
-            height = (size(rows),) if stack or rows or not columns else ()
-            width = (size(columns),) if stack or columns else ()
-            first = self._view(left, stack + rows + summed, (*depth, *height, size(summed)))
-            second = self._view(right, stack + summed + columns, (*depth, size(summed), *width))
-            shape = (*depth, *height, *width)
-        else:
-            scope = tuple(sorted(kept))
-            # Neighbouring axes that broadcast alike become one, which numpy loops over much faster.
-            runs = [tuple(run) for _, run in itertools.groupby(scope, lambda v: (v in ours, v in theirs))]
-            first, second = (self._spread(slot, runs) for slot in (left, right))
-            shape = tuple(map(size, runs)) or (1,)
+        summed = tuple([variable for variable in ours if variable not in kept])
+        if not summed:
+            return self._elementwise(left, right, tuple(sorted(kept)))
+        if self._long_axis in ours and self._long_axis in theirs:
+            return self._einsum(left, right, summed, tuple(sorted(kept)))
+        # A product with a vector is fastest with the matrix's longer side contiguous.
+        by_vector = left in self._input_slots and set(theirs) <= set(ours) and self._long_axis not in theirs
+        if self._long_axis in ours or (
+            by_vector and sizes[left] > sizes[right] * self._variables.size(summed)
+        ):
+            left, right = right, left
+        return self._matrix_product(left, right, summed)
+
+    def _matrix_product(self, left: int, right: int, summed: Scope) -> int:
+        size, ours, theirs = self._variables.size, self._scopes[left], self._scopes[right]
+        stack = tuple([variable for variable in ours if variable in theirs and variable not in summed])
+        rows = tuple([variable for variable in ours if variable not in theirs])
+        columns = tuple([variable for variable in theirs if variable not in ours])
+        depth, terms = (size(stack),) if stack else (), size(summed)
+        # A vector needs no second axis, unless the result would then have none.
+        height = (size(rows),) if stack or rows or not columns else ()
+        width = (size(columns),) if stack or columns else ()
+        first = self._view(left, stack + rows + summed, (*depth, *height, terms))
+        second = self._view(right, stack + summed + columns, (*depth, terms, *width))
+        return self._add_join(first, second, summed, stack + rows + columns, depth + height + width)
+
+    def _elementwise(self, left: int, right: int, scope: Scope) -> int:
+        ours, theirs = self._scopes[left], self._scopes[right]
+        # Neighbouring axes that broadcast alike become one, which numpy loops over much faster.
+        first: list[int] = []
+        second: list[int] = []
+        previous = None
+        for variable in scope:
+            if (holders := (variable in ours, variable in theirs)) != previous:
+                first += [1] * bool(first or holders[0])
+                second += [1] * bool(second or holders[1])
+                previous = holders
+            for shape in itertools.compress((first, second), holders):
+                shape[-1] *= self._variables.sizes[variable]
+        return self._add_join(
+            self._view(left, tuple(sorted(ours)), tuple(first) or (1,)),
+            self._view(right, tuple(sorted(theirs)), tuple(second) or (1,)),
+            (),
+            scope,
+            tuple(map(max, itertools.zip_longest(first[::-1], second[::-1], fillvalue=1)))[::-1] or (1,),
+        )
+
+    def _einsum(self, left: int, right: int, summed: Scope, scope: Scope) -> int:
+        shape, ours, theirs = self._variables.shape, self._scopes[left], self._scopes[right]
+        letters = dict(zip({*ours, *theirs}, string.ascii_letters, strict=False))
+        subscripts = "{},{}->{}".format(
+            *("".join(map(letters.__getitem__, s)) for s in (ours, theirs, scope))
+        )
+        first, second = self._view(left, ours, shape(ours)), self._view(right, theirs, shape(theirs))
+        return self._add_join(first, second, summed, scope, shape(scope), subscripts)
+
+    def _add_join(
+        self, left: View, right: View, summed: Scope, scope: Scope, shape: Shape, subscripts: str = ""
+    ) -> int:
         slot = self._add(scope)
         self.shapes[slot] = shape
-        self._joins[slot] = Join(first, second, slot, summed, size(scope + summed), subscripts)
+        multiply_adds = self._sizes[slot] * self._variables.size(summed)
+        self._joins[slot] = Join(left, right, slot, summed, multiply_adds, subscripts)
         return slot
-
-    def _spread(self, slot: int, runs: Sequence[Scope]) -> View:
-        own = self._scopes[slot]
-        held = itertools.dropwhile(lambda run: run[0] not in own, runs)
-        shape = tuple(self._variables.size(run) if run[0] in own else 1 for run in held)
-        return self._view(slot, tuple(sorted(own)), shape or (1,))
 
     def _view(self, slot: int, order: Scope, shape: tuple[int, ...]) -> View:
         scope = self._scopes[slot]
-        axes = None if order == scope else tuple(scope.index(variable) for variable in order)
+        axes = None if order == scope else tuple(map(scope.index, order))
         return View(slot, self._variables.shape(scope), axes, shape)
 
 

@@ -57,10 +57,10 @@ class Variables:
         return len(self.sizes) - 1
 
     def shape(self, scope: Iterable[int]) -> tuple[int, ...]:
-        return tuple([self.sizes[variable] for variable in scope])
+        return tuple(map(self.sizes.__getitem__, scope))
 
     def size(self, scope: Iterable[int]) -> int:
-        return math.prod([self.sizes[variable] for variable in scope])
+        return math.prod(map(self.sizes.__getitem__, scope))
 
     def families(self, first: bool) -> list[Factor]:
         """Each node's table, for slice 0 or for any later one."""

@@ -8,8 +8,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from edge.core.arrays import FloatArray
 
@@ -30,8 +29,7 @@ def run(operations: Iterable[Operation], slots: Slots) -> None:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(NamedTuple):
     """How to read a slot with its axes in another order and grouping."""
 
     slot: int

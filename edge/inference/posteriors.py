@@ -45,7 +45,8 @@ class BatchPlan:
                 variables.sizes[now] += 1
                 self._tables[number] = np.insert(self._tables[number], variables.sizes[now] - 1, 1.0, axis=-1)
         time = variables.add("", slices)
-        self._varying = {*observed, *wanted.where_observed, *(() if wanted.families else wanted.nodes)}
+        self._observed = {name for name in self._nodes if name in observed or name in wanted.where_observed}
+        self._varying = self._observed | {n for n in self._nodes if not wanted.families and n in wanted.nodes}
         """The nodes whose likelihood has a time axis."""
         scopes = [family.scope for family in families]
         scopes += [(now, time) if name in self._varying else (now,) for name, now in variables.now.items()]
@@ -88,6 +89,8 @@ class BatchPlan:
     def _likelihood(self, node: Node, evidence: Sequence[Evidence]) -> FloatArray:
         if node.name not in self._varying:
             return np.ones(len(node.states))
+        if node.name not in self._observed:
+            return np.ones((len(node.states), len(evidence)))
         rows = likelihood_rows(node, evidence, self._source)
         if node.name in self._wanted.where_observed:
             unobserved = np.array([node.name not in findings for findings in evidence])[:, None]

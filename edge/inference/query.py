@@ -1,6 +1,9 @@
 """One-off questions to a static network, or to slice 0 of a two-slice one."""
 
+import functools
+import graphlib
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -30,12 +33,14 @@ def beliefs(network: Network, findings: Evidence, nodes: Sequence[str] = ()) -> 
     try:
         rows = smooth(bearing, [findings])
     except TooLarge:
-        if len(nodes) == 1:
+        # Fewer nodes have fewer ancestors. The one with the most goes first, so that a refusal comes early.
+        ancestors = _ancestor_counts(bearing)
+        first, *rest = sorted(nodes, key=lambda name: -ancestors[name])
+        if len(with_ancestors(bearing.nodes, [first, *findings])) == len(bearing.nodes):
             raise
-        # Fewer nodes have fewer ancestors. Those with the most go first, so that a refusal comes early.
-        ranked = sorted(nodes, key=lambda name: -len(with_ancestors(bearing.nodes, [name])))
-        half = len(ranked) // 2
-        found = {**beliefs(bearing, findings, ranked[:half]), **beliefs(bearing, findings, ranked[half:])}
+        found: Beliefs = {}
+        for some in filter(None, ([first], rest[: len(rest) // 2], rest[len(rest) // 2 :])):
+            found |= beliefs(bearing, findings, some)
         return {name: found[name] for name in nodes}
     return {
         name: dict(zip(bearing.nodes[name].states, rows[name][0].tolist(), strict=True)) for name in nodes
@@ -55,6 +60,14 @@ def joint(network: Network, nodes: Sequence[str]) -> FloatArray:
     factors = [Factor(scope, log(table)) for scope, table in variables.families(first=True)]
     table = LOGS.proportions(contract(factors, tuple(variables.now[name] for name in nodes), variables, LOGS))
     return table / float(table.sum())
+
+
+def _ancestor_counts(network: Network) -> dict[str, int]:
+    parents = {name: [parent.name for parent in node.parents] for name, node in network.nodes.items()}
+    bits: dict[str, int] = {}
+    for number, name in enumerate(graphlib.TopologicalSorter(parents).static_order()):
+        bits[name] = functools.reduce(operator.or_, map(bits.__getitem__, parents[name]), 1 << number)
+    return {name: own.bit_count() for name, own in bits.items()}
 
 
 def _bearing_on(network: Network, names: Sequence[str]) -> Network:
