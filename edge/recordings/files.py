@@ -2,11 +2,13 @@
 
 import gzip
 import lzma
+import os
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
+from edge.core import progress
 from edge.core.documents import decode, refuse_workbook, with_newlines
 from edge.core.errors import InputError
 
@@ -32,6 +34,7 @@ def read_blocks(path: Path) -> Iterator[str]:
         with open_binary(path, "rb") as file:
             rest = b""
             while more := file.read(BLOCK_BYTES):
+                progress.add_rows(more.count(b"\n"), _share_read(file, path))
                 refuse_workbook(more, path)
                 if b"\0" in more[:4]:
                     raise InputError(f"{path}: is not UTF-8 text. Save it as CSV, in UTF-8.")
@@ -51,6 +54,15 @@ def read_blocks(path: Path) -> Iterator[str]:
         raise InputError(f"{path}: is damaged, or is not compressed as its suffix says.") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+    finally:
+        progress.end_rows()
+
+
+def _share_read(file: BinaryIO, path: Path) -> str:
+    """By the bytes on disk, as the rows of a file are not known beforehand. A pipe has no size."""
+    if not (size := os.fstat(file.fileno()).st_size):
+        return ""
+    return f"{100 * os.lseek(file.fileno(), 0, os.SEEK_CUR) // size} % of {path.name}"
 
 
 def _end_of_rows(content: bytes) -> int:

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -32,13 +33,17 @@ def replay(
     columns: Columns | None = None,
     state: bytes | None = None,
     new_id: Callable[[], str] | None = None,
+    counters: Counter[str] | None = None,
 ) -> Iterator[Output]:
+    """The monitor's counters are added to `counters` at the end."""
     monitor = Monitor(profile.name, profile, new_id=new_id or numbered_ids())
     if state is not None and not monitor.restore(state):
         log.warning("The state is from another model. Its alarms stand, but beliefs start afresh.")
     for samples in read_for(profile, path, columns or Columns()):
         yield monitor.feed(samples)
     yield monitor.finish()
+    if counters is not None:
+        counters.update(monitor.counters)
     for counter, meaning in _LOSSES.items():
         if monitor.counters[counter]:
             log.warning("%s: %d %s.", path, monitor.counters[counter], meaning)

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from edge.cli.tables import print_table
+from edge.core import progress
 from edge.core.documents import read_toml
 from edge.core.errors import InputError, require_extra
 from edge.core.text import printable
@@ -76,7 +77,8 @@ def run(
         click.echo(printable(f"SKIP {name}: {reason}"))
     results = []
     for plan in (plan for plan in plans if not rig.skip_reason(plan)):
-        results.append(run_plan(plan, rig, out, keep))
+        with progress.shown():
+            results.append(run_plan(plan, rig, out, keep))
         if plot:
             save_plot(results[-1])
         _print(results[-1])

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from edge.alarms.system import system_alarms
 from edge.config.site import config_from_document
+from edge.core import progress
 from edge.core.documents import convert, read_toml
 from edge.core.errors import InputError, suggest
 from edge.profiles.loading import SHIPPED, profile_path
@@ -36,7 +37,8 @@ class Plan:
 
     def steps(self) -> Iterator[tuple[float, float]]:
         """The start and end of each step in which a rig moves time on."""
-        for index in range(math.ceil(self.world.duration_s / STEP_S)):
+        count = math.ceil(self.world.duration_s / STEP_S)
+        for index in progress.task(f"{self.name}, steps", range(count), count):
             yield round(index * STEP_S, 6), round((index + 1) * STEP_S, 6)
 
 

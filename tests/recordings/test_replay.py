@@ -43,7 +43,7 @@ def test_each_file_starts_afresh_and_ids_are_unique_yet_repeatable():
     ]
     assert len({e["id"] for e in events}) == 4
     assert len({e["occurrence"] for e in events}) == 2
-    assert (first.stdout, first.stderr, first.returncode) == (second.stdout, "", 0)
+    assert (first.stdout, first.stderr, first.returncode) == (second.stdout, second.stderr, 0)
 
 
 def test_a_setting_can_be_overridden():

@@ -12,6 +12,7 @@ import click
 
 from edge.cli.data.period_options import period_arguments
 from edge.cli.tables import print_notes
+from edge.core import progress
 from edge.core.errors import InputError
 from edge.core.text import printable
 from edge.recordings.writer import create_text
@@ -96,7 +97,8 @@ def _export_table(period: Period, table: str, file_format: str, output: Path | N
 @contextmanager
 def _opened(path: Path | None) -> Iterator[TextIO]:
     if path is None:
-        yield sys.stdout
+        with progress.shown(not sys.stdout.isatty()):
+            yield sys.stdout
         return
     file = create_text(path)
     try:

@@ -1,8 +1,10 @@
 """`edgemon replay`"""
 
 import csv
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import click
 import msgspec
 
 from edge.cli.data.replay_options import profile_and_columns, read_state, state_option
+from edge.core import progress
 from edge.core.errors import InputError
 from edge.core.text import printable_json
 from edge.monitor.monitor import Slice
@@ -42,15 +45,27 @@ def replay(
     Each FILE is a CSV file (plain, .gz or .xz) with a time column t and a column per channel.
     """
     state = read_state(state_path, profile)
+    counters: Counter[str] = Counter()
+    raised: Counter[str] = Counter()
     with _beliefs_table(beliefs_path, profile) as table:
         for number, file in enumerate(files, 1):
             new_id = recordings.numbered_ids(f"replay-{number}")
-            for output in recordings.replay(profile, Path(file), columns, state, new_id):
+            for output in recordings.replay(profile, Path(file), columns, state, new_id, counters):
                 for event in output.events:
                     line = msgspec.to_builtins(event) | {"recording": click.format_filename(file)}
+                    raised[event.alarm] += event.event == "raised"
+                    progress.erase()
                     click.echo(printable_json(msgspec.json.encode(line)))
                 if table:
                     table.writerows(_beliefs_row(file, piece, profile) for piece in output.slices)
+    click.echo(_summary(len(files), counters, raised, profile.slice_s), err=True)
+
+
+def _summary(files: int, counters: Counter[str], raised: Counter[str], slice_s: float) -> str:
+    duration = timedelta(seconds=round(counters["slices"] * slice_s))
+    alarms = ", ".join(f"{alarm} {count}" for alarm, count in raised.items() if count) or "nothing"
+    source = f"{files} files" if files > 1 else "1 file"
+    return f"Read {counters['samples']:,} rows ({duration}) from {source}. Raised: {alarms}."
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import functools
 import logging
 import math
 import os
-import sys
 import tomllib
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any, get_args
 
 import click
 
+from edge.core import progress
 from edge.core.errors import InputError
 from edge.evaluation.parallel import Item, Mapper, Result, in_parallel
 from edge.monitor.monitor import Monitor
@@ -93,7 +93,8 @@ def overrides_and_columns(command: Callable[..., None]) -> Callable[..., None]:
         columns = Columns(mapped, _numbers("--scale", scales), _numbers("--offset", offsets), rate, dates)
         if 0 in columns.scales.values() or columns.scales.get("t", 1) < 0:
             raise InputError("--scale: a factor cannot be 0, and that of t must be positive.")
-        command(overrides=_overrides(settings), columns=columns, **others)
+        with progress.shown():
+            command(overrides=_overrides(settings), columns=columns, **others)
 
     return wrapper
 
@@ -120,8 +121,7 @@ def read_state(path: Path | None, profile: Profile) -> bytes | None:
 def _mapper(_context: click.Context, _option: click.Parameter, jobs: int | None) -> Mapper:
     def with_progress(work: Callable[[Item], Result], items: Sequence[Item], doing: str) -> list[Result]:
         results = in_parallel(work, items, jobs or os.cpu_count() or 1)
-        with click.progressbar(results, len(items), doing, show_pos=True, file=sys.stderr) as bar:
-            return list(bar)
+        return list(progress.task(doing, results, len(items)))
 
     return with_progress
 

@@ -47,7 +47,7 @@ def read(path: Path) -> Network:
 
 
 def _check_not_cut_short(declared: Sequence[Draft], filled: Set[str]) -> None:
-    """Hugin allows a node without a potential. But the last nodes of a file that was cut short lack one too."""
+    """Hugin allows a node without a potential. But the last nodes of a cut file lack one too."""
     linked = filled | {parent.name for draft in declared for parent in draft.parents}
     for draft in itertools.takewhile(lambda draft: draft.name not in filled, reversed(declared)):
         if draft.name not in linked and draft.kind != "decision":

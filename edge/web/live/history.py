@@ -11,9 +11,9 @@ import numpy as np
 from edge.core.errors import InputError
 from edge.core.text import plain, sentence
 from edge.storage.alarm_reader import AlarmReader
-from edge.web.charts import Band, Chart, Span, decimated_rows
+from edge.web.charts import STRIPS, Band, Chart, Span
 from edge.web.live.beliefs import BeliefSeries, alarm_graphs, node_graphs
-from edge.workbench.history.curves import Track, logged_curves
+from edge.workbench.history.curves import Track, decimated_rows, logged_curves
 from edge.workbench.history.held_rows import DISK_LAG, downtimes, unix_s
 from edge.workbench.history.monitors import MonitorInfo
 from edge.workbench.history.occurrences import Occurrence, fold
@@ -106,7 +106,7 @@ def _decimated_by_day(reader: AlarmReader, period: PeriodQuery, info: MonitorInf
         if len(x) and track.x and track.x[-1] < x[order[0]]:
             track.add(track.x[-1], {})
         in_order = (y[order] for states in curves.values() for y in states.values())
-        for row in order[decimated_rows(x[order], in_order)]:
+        for row in order[decimated_rows(x[order], in_order, STRIPS)]:
             track.add(
                 x[row], {node: {s: y[row] for s, y in states.items()} for node, states in curves.items()}
             )

@@ -3,6 +3,7 @@
 import math
 from array import array
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import numpy as np
@@ -16,12 +17,34 @@ from edge.workbench.history.periods import Logged
 Curves: TypeAlias = dict[str, dict[str, FloatArray]]
 """By node and state."""
 
+MAX_ROWS = 20_000
+_STRIPS = 1000
+"""One for each pixel across a plot."""
+
+
+def decimated_rows(x: FloatArray, curves: Iterable[FloatArray], strips: int) -> list[int]:
+    """Of each strip of `x`: the ends, and each curve's lowest, highest and first gap."""
+    if len(x) <= 2 * strips:
+        return list(range(len(x)))
+    strip = np.minimum((x - x.min()) // ((np.ptp(x) or 1) / strips), strips - 1)
+    starts = np.flatnonzero(np.diff(strip, prepend=-1))
+    lengths, rows = np.diff(starts, append=len(x)), np.arange(len(x))
+    kept = np.zeros(len(x) + 1, dtype=bool)
+    kept[starts] = kept[starts + lengths - 1] = True
+    for y in curves:
+        lowest, highest = (extreme.reduceat(y, starts).repeat(lengths) for extreme in (np.fmin, np.fmax))
+        for found in (y == lowest, y == highest, np.isnan(y)):
+            kept[np.minimum.reduceat(np.where(found, rows, len(x)), starts)] = True
+    numbers: list[int] = np.flatnonzero(kept[:-1]).tolist()
+    return numbers
+
 
 class Track:
-    """Beliefs over time, packed. Nodes and states may come and go, as the model is edited."""
+    """Beliefs over time, packed, and decimated if they are many. Nodes and states may come and go."""
 
     def __init__(self) -> None:
         self.x = array("d")
+        self._room = MAX_ROWS
         self._values: defaultdict[tuple[str, str], array[float]] = defaultdict(lambda: array("f"))
 
     def add(self, x: float, beliefs: Beliefs) -> None:
@@ -29,6 +52,8 @@ class Track:
             for state, probability in belief.items():
                 self._padded((node, state)).append(probability)
         self.x.append(x)
+        if len(self.x) > self._room:
+            self._decimate()
 
     def curves(self) -> Curves:
         curves: Curves = {}
@@ -36,9 +61,17 @@ class Track:
             curves.setdefault(node, {})[state] = np.array(self._padded((node, state)), dtype=np.float64)
         return curves
 
+    def _decimate(self) -> None:
+        columns = {key: np.array(self._padded(key)) for key in self._values}
+        rows = decimated_rows(x := np.array(self.x), columns.values(), _STRIPS)
+        self.x = array("d", x[rows].tobytes())
+        self._values.update({key: array("f", column[rows].tobytes()) for key, column in columns.items()})
+        self._room = len(rows) + MAX_ROWS
+
     def _padded(self, key: tuple[str, str]) -> "array[float]":
         values = self._values[key]
-        values.extend([math.nan] * (len(self.x) - len(values)))
+        if missing := len(self.x) - len(values):
+            values.extend([math.nan] * missing)
         return values
 
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypeAlias
 
+from edge.core import progress
 from edge.core.messages import Event
 from edge.monitor.monitor import Output
 from edge.profiles.profile import Profile
@@ -30,7 +31,7 @@ class Logged:
         return self.reader.events(self.monitor, self.since, self.until)
 
     def beliefs(self) -> Iterator[BeliefRow]:
-        return self.reader.beliefs(self.monitor, self.since, self.until)
+        return progress.rows(self.reader.beliefs(self.monitor, self.since, self.until))
 
     def journal(self) -> Iterator[Note]:
         return self.reader.journal(self.monitor, self.since, self.until)

@@ -130,7 +130,7 @@ def test_the_printed_command_raises_the_alarm_again_wherever_the_folder_goes(
     replayed = edgemon(*arguments, cwd=tmp_path / "there")
     events = [json.loads(line) for line in replayed.stdout.splitlines()]
     again = next(e for e in events if (e["alarm"], e["event"]) == (alarm, "raised"))
-    assert (program, replayed.stderr) == ("edgemon", "")
+    assert (program, replayed.stderr[:5], replayed.stderr.count("\n")) == ("edgemon", "Read ", 1)
     assert (again["monitor"], again["t"], again["probability"]) == (monitor, t, probability)
     assert probability is None or again["because"] == json.loads(because)
     [kept] = (tmp_path / "there").glob("*/events.jsonl")

@@ -17,6 +17,7 @@ from edge.core.messages import Event
 from edge.storage.database import Database
 from edge.storage.records import BeliefRow, Checkpoint, Note, Stamp, time_label
 from edge.storage.settings import StorageSettings
+from edge.workbench.history.curves import Track
 from tests.support.daemon import tank_config
 from tests.support.tank import TANK
 
@@ -184,3 +185,16 @@ def test_a_site_with_several_monitors_needs_one_named():
 def test_a_recording_is_plotted_as_a_png(tmp_path):
     run("plot", "slow.toml", "low.csv", "-o", "out.png")
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_long_track_stays_small_and_keeps_its_peak_and_its_gap():
+    track = Track()
+    for second in range(70_000):
+        leaking = 0.97 if second == 12_345 else 0.01 + second % 7 / 1000
+        track.add(second, {} if 30_000 <= second < 31_000 else {"Tank": {"leaking": leaking}})
+    x, curve = np.array(track.x), track.curves()["Tank"]["leaking"]
+    assert len(x) < 25_000
+    assert (x[0], x[np.nanargmax(curve)], x[-1]) == (0, 12_345, 69_999)
+    gap = x[np.isnan(curve)]
+    assert gap.min() == 30_000
+    assert 30_900 < gap.max() < 31_000
