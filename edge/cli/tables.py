@@ -1,6 +1,9 @@
 """Results on standard output: tables for people, JSON for programs."""
 
+import itertools
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 
 import click
@@ -10,33 +13,47 @@ from edge.core.text import printable, printable_json
 
 Cell = str | int | float | None
 
-_PIPE_WIDTH = 100_000
+_GAP = "   "
+_LEAST_FOLDED_WIDTH = 8
 _MAX_RULE_WIDTH = 120
 
 
 def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[Cell]], title: str = "", digits: int = 6
 ) -> None:
-    """Numbers are right-aligned, floats to `digits` significant digits. No cell is ever cut short."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    """Numbers are right-aligned, floats to `digits` significant digits. On a terminal, long cells fold."""
+    from rich.cells import cell_len  # rich's own tables take seconds for a large model's beliefs.
 
     rows = list(rows)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for column, heading in enumerate(headings):
-        numeric = any(isinstance(row[column], int | float) for row in rows)
-        table.add_column(Text(printable(heading)), justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(_cell_text(cell, digits)) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
-    with console.capture() as captured:
-        if title:
-            console.print(Text(printable(title), style="bold"))
-        console.print(table)
-    lines = (line.rstrip() for line in captured.get().splitlines())
-    click.echo("\n".join(line if line.strip("─") else line[:_MAX_RULE_WIDTH] for line in lines))
+    numeric = [any(isinstance(row[column], int | float) for row in rows) for column in range(len(headings))]
+    texts = [
+        [_cell_text(cell, digits).expandtabs().splitlines() for cell in row] for row in (headings, *rows)
+    ]
+    widths = [
+        max((cell_len(line) for cell in column for line in cell), default=0)
+        for column in zip(*texts, strict=True)
+    ]
+    if sys.stdout.isatty():
+        room = shutil.get_terminal_size().columns - len(_GAP) * (len(widths) - 1)
+        while sum(widths) > room and max(widths) > _LEAST_FOLDED_WIDTH:
+            widths[widths.index(max(widths))] -= 1
+
+    def padded(line: str, column: int) -> str:
+        padding = " " * (widths[column] - cell_len(line))
+        return padding + line if numeric[column] else line + padding
+
+    lines = [click.style(printable(title), bold=True)] if title else []
+    for number, row in enumerate(texts):
+        folded = [
+            [part for line in cell for part in (textwrap.wrap(line, width) if len(line) > width else [line])]
+            for cell, width in zip(row, widths, strict=True)
+        ]
+        for parts in list(itertools.zip_longest(*folded, fillvalue="")) or [()]:
+            line = _GAP.join(map(padded, parts, itertools.count())).rstrip()
+            lines.append(line if number else click.style(line, bold=True))
+        if not number:
+            lines.append("─" * min(sum(widths) + len(_GAP) * (len(widths) - 1), _MAX_RULE_WIDTH))
+    click.echo("\n".join(lines))
 
 
 def print_json(value: object) -> None:

@@ -21,6 +21,8 @@ from edge.inference.ordering import MAX_AXES, elimination_order
 
 _ROW_LENGTHS_TO_TRY = ((2**15, 2**6), (2**14, 2**10), (2**10, 2**10), (2**10, 2**6), (2**6, 2**6))
 """For transitions and for sensors."""
+_MANY_GROUPS = 100
+"""With more, trying them all takes longer than it saves."""
 _PACKING_REACH = 8
 
 
@@ -79,7 +81,7 @@ def plan_lookups(variables: Variables, first: bool, max_entries: int) -> list[Lo
     packings = {}
     for may_grow in (False, True):
         fewer = _sum_out_early(single, variables, max_entries, may_grow)
-        for lengths in _ROW_LENGTHS_TO_TRY:
+        for lengths in _ROW_LENGTHS_TO_TRY[-1 if len(fewer) > _MANY_GROUPS else 0 :]:
             # Packing saves a call and no more, so it gets less room.
             packed = _pack(fewer, variables, max_entries // 4, *lengths)
             widened = [_widened(group, variables, max_entries // 4) for group in packed]
