@@ -10,6 +10,7 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from tests.support.made_up_log import WEARER, occurrence, store, valve_rows, val
 from tests.support.pages import Served
 
 MEASURE_S = 0.5
+STATUS_CALLS = 5
 HEADINGS = ["Input", "Request", "ms", "kB"]
 Result = list[str | float | None]
 
@@ -48,13 +50,17 @@ def timed(name: str, server: Served, requests: Mapping[str, object]) -> Iterator
 
 def live(name: str, folder: Path, config: str, monitor: str, days: float) -> Iterator[Result]:
     period = f"last_s={days * 86_400}"
-    with Daemon(folder, config) as daemon, Served("web", daemon.config) as server:
-        wait_until(lambda: server.request("/api/now").status == 200, "the page", 120)
-        used_s = processor_s(daemon.process.pid)
+    with Daemon(folder, config) as daemon, ExitStack() as stack:
         daemon.status()
-        yield [name, "the daemon's status", f"{1000 * (processor_s(daemon.process.pid) - used_s):,.0f}", ""]
-        week = f"curves?monitor={monitor}&last_s={min(days, 7) * 86_400}"
-        paths = ["now", "last-alarms", "monitors", f"history?{period}", week, f"report?{period}"]
+        used_s = processor_s(daemon.process.pid)
+        for _ in range(STATUS_CALLS):
+            daemon.status()
+        status_ms = 1000 * (processor_s(daemon.process.pid) - used_s) / STATUS_CALLS
+        yield [name, "a poll, in the daemon", f"{status_ms:,.0f}", ""]
+        server = stack.enter_context(Served("web", daemon.config))
+        wait_until(lambda: server.request("/api/now").status == 200, "the page", 120)
+        curves = f"curves?monitor={monitor}&{period}"
+        paths = ["now", "last-alarms", "monitors", f"history?{period}", curves, f"report?{period}"]
         yield from timed(name, server, dict.fromkeys(paths))
 
 

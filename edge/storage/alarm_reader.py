@@ -23,12 +23,15 @@ class AlarmReader(Reader):
     def occurrences(
         self, monitor: str | None, since: datetime, until: datetime, limit: int = -1
     ) -> list[str]:
-        """Those with an event in the period, the most recently begun first."""
-        sql = (
-            "SELECT occurrence FROM events NOT INDEXED WHERE time >= ? AND time < ? "
-            "AND monitor = coalesce(?, monitor) GROUP BY occurrence ORDER BY min(seq) DESC LIMIT ?"
-        )
-        return [found for (found,) in self._query(sql, time_label(since), time_label(until), monitor, limit)]
+        """Those that reach into the period, the most recently begun first. A late verdict does not count."""
+        sql = """
+            SELECT occurrence FROM events WHERE monitor = coalesce(?1, monitor) AND occurrence IN (
+                SELECT occurrence FROM events NOT INDEXED WHERE time >= ?2 AND event != 'marked'
+                UNION SELECT json_extract(value, '$.occurrence') FROM checkpoints, json_each(alarms)
+                WHERE json_extract(value, '$.active'))
+            GROUP BY occurrence HAVING min(time) < ?3 ORDER BY min(seq) DESC LIMIT ?4
+        """
+        return [found for (found,) in self._query(sql, monitor, time_label(since), time_label(until), limit)]
 
     def occurrence_events(self, occurrences: Sequence[str]) -> list[tuple[Event, int]]:
         """Their events, each with a count. The last reminder stands for all of them."""

@@ -1,12 +1,16 @@
 """History and the report on the live page, on made-up days and without a daemon."""
 
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
 
+from edge.storage.alarm_reader import AlarmReader
+from edge.web.live.black_box import black_box_view
 from tests.support.made_up_log import WEARER, occurrence, outage, store, wearer_rows
 from tests.support.pages import Served
+from tests.support.released import RELEASED
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +73,14 @@ def test_a_long_shelving_is_given_to_the_hour(page, server):
     page.goto(server.url)
     said = "async () => (await import('/static/shared/words.js')).duration(61 * 3600)"
     assert page.evaluate(said) == "2 days 13 h"
+
+
+def test_the_releases_black_boxes_are_drawn_with_what_happened(tmp_path):
+    shutil.copyfile(RELEASED / "monitor.db", tmp_path / "monitor.db")
+    reader = AlarmReader(tmp_path / "monitor.db")
+    views = [black_box_view(reader, occurrence, ()) for occurrence in reader.black_box_occurrences()]
+    assert [(view.zoomed.bands[0].spans[-1].label, view.problem) for view in views] == [
+        ("Stuck closed", None),
+        ("Fallen", None),
+    ]
+    assert views[1].zoomed.end - views[1].zoomed.start < 20

@@ -222,7 +222,7 @@ def test_a_phone_that_wakes_shows_nothing_old(page, calm):
         ("history?since=yesterday", "since"),
         ("history?since=2020-01-02T00:00:00Z&until=2020-01-01T00:00:00Z", "end after it begins"),
         ("history?last_s=nan", "last_s"),
-        ("curves?monitor=tank&last_s=3e6", "up to a week"),
+        ("curves?monitor=tank&last_s=3e6", "up to a month"),
         ("black-box?occurrence='%20OR%201=1--", "no black box"),
     ],
 )

@@ -68,7 +68,9 @@ def test_a_wearers_week(tmp_path):
 
 
 def test_valves_come_worst_first_with_their_wear(tmp_path):
-    failure = occurrence("valve4", "valve_failure", START + timedelta(hours=9), priority="high")
+    # It began before the period and ends after it, and a lesser alarm comes and goes meanwhile.
+    failure = occurrence("valve4", "valve_failure", START - timedelta(days=1), (3e5, "cleared", {}))
+    failure += occurrence("valve4", "sensor_fault", START + timedelta(hours=1), (9, "cleared", {}))
     store(tmp_path / "monitor.db", [*valve_rows(START, 600, 5), *failure], [])
     (tmp_path / "site.toml").write_text(valves_config(5))
     headings, *rows = cells(report(tmp_path, "--until", "2020-03-02T10:00:30Z").find(".//table"))

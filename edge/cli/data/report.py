@@ -7,6 +7,7 @@ import click
 
 from edge.cli.data.period_options import parse_moment
 from edge.config.site import load_config
+from edge.core import progress
 from edge.core.errors import InputError, require
 from edge.core.text import printable
 from edge.recordings.writer import create_text
@@ -49,7 +50,8 @@ def report(
     site = configured_site(loaded)
     if monitor is not None:
         require(monitor, site.monitors, f"{config}: monitor")
-    period = site_period(AlarmReader(loaded.paths.database), site, start, end, monitor)
+    with progress.shown():
+        period = site_period(AlarmReader(loaded.paths.database), site, start, end, monitor)
     page = as_html(title(period), document(period))
     output = output or Path(f"report-{datetime.now():%Y-%m-%d-%H%M%S}.html")
     with create_text(output) as file:

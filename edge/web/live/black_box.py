@@ -43,13 +43,19 @@ class BlackBoxView(msgspec.Struct, frozen=True):
 def black_box_view(reader: AlarmReader, occurrence: str, packages: Collection[str]) -> BlackBoxView:
     if (box := reader.black_box(occurrence)) is None:
         raise InputError("This alarm has no black box. It may have been pruned, or not be on the disk yet.")
-    profile, slices, problem = None, [], None
+    profile, problem = None, None
+    slices: list[Slice] = []
     try:
         profile = profile_from_document(box.profile, Path(box.profile_path), packages)
         monitor = Monitor(box.monitor, profile)
-        if not monitor.restore(box.state):
-            raise InputError("the model has changed since.")
-        slices = monitor.feed(box.samples).slices
+        is_exact = monitor.restore(box.state)
+        slices, events = monitor.feed(box.samples)
+        if not is_exact and not any(
+            e.alarm == box.alarm and abs(e.t - box.t) < profile.slice_s for e in events
+        ):
+            problem = (
+                "edgemon or the model has changed since, so these beliefs differ from those at the time."
+            )
     except InputError as error:
         problem = f"The beliefs cannot be worked out again: {error}"
     start_s, end_s = min(float(box.samples.t[0] - box.t), -1.0), max(float(box.samples.t[-1] - box.t), 1.0)
@@ -75,7 +81,7 @@ def black_box_view(reader: AlarmReader, occurrence: str, packages: Collection[st
 def _onset_s(box: BlackBox, profile: Profile | None, slices: Sequence[Slice]) -> float:
     """When the alarm's probability began its rise, or its monitor's signal was lost."""
     alarm = profile.alarms.get(box.alarm) if profile else None
-    if not profile or not alarm:
+    if not alarm or not slices:
         return 0.0
     calm = (
         piece.t - box.t

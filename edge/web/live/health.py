@@ -26,7 +26,7 @@ class HealthView(msgspec.Struct, frozen=True):
     broker: BrokerReport | None
     notify: list[tuple[str, NotifyReport]]
     channel_counts: dict[str, int]
-    """How many are working, broken, or absent and not missed."""
+    """How many are working or broken, and how many monitors have heard none."""
     channels: list[tuple[str, list[ChannelRow]]]
     more_monitors: int
     sources: list[tuple[str, SourceReport]]
@@ -47,7 +47,7 @@ def channel_rows(monitor: MonitorReport) -> list[ChannelRow]:
 
 
 def health_view(site: SiteStatus) -> HealthView:
-    counts, broken = Counter({"working": 0, "broken": 0, "absent": 0}), set()
+    counts, broken = Counter({"working": 0, "broken": 0, "unheard": 0}), set()
     for name, monitor in site.monitors.items():
         for channel in monitor.channels.values():
             if channel.state == "working":
@@ -55,8 +55,9 @@ def health_view(site: SiteStatus) -> HealthView:
             elif is_broken(channel):
                 counts["broken"] += 1
                 broken.add(name)
-            else:
-                counts["absent"] += 1
+        if monitor.channels and all(one.state == "never_heard" for one in monitor.channels.values()):
+            counts["unheard"] += 1
+            broken.add(name)
     names = sorted(
         (name for name, one in site.monitors.items() if one.channels), key=lambda n: n not in broken
     )

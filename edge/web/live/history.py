@@ -11,15 +11,15 @@ import numpy as np
 from edge.core.errors import InputError
 from edge.core.text import plain, sentence
 from edge.storage.alarm_reader import AlarmReader
-from edge.web.charts import STRIPS, Band, Chart, Span
+from edge.web.charts import Band, Chart, Span
 from edge.web.live.beliefs import BeliefSeries, alarm_graphs, node_graphs
-from edge.workbench.history.curves import Track, decimated_rows, logged_curves
+from edge.workbench.history.curves import logged_curves
 from edge.workbench.history.held_rows import DISK_LAG, downtimes, unix_s
 from edge.workbench.history.monitors import MonitorInfo
 from edge.workbench.history.occurrences import Occurrence, fold
 from edge.workbench.history.periods import Logged
 
-MAX_CURVE_DAYS = 8
+MAX_CURVE_DAYS = 32
 MAX_SPANS = 2000
 _DAY = timedelta(days=1)
 _EARLIEST, _LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
@@ -65,8 +65,8 @@ def history_page(reader: AlarmReader, period: PeriodQuery) -> HistoryPage:
 def belief_chart(reader: AlarmReader, period: PeriodQuery, info: MonitorInfo) -> Chart:
     """Its x is Unix time."""
     if period.monitor is None or period.until - period.since > MAX_CURVE_DAYS * _DAY:
-        raise InputError("Curves are drawn for one monitor, and for up to a week at a time.")
-    series, bands = _decimated_by_day(reader, period, info), _alarm_bands(reader, period, info)
+        raise InputError("Curves are drawn for one monitor, and for up to a month at a time.")
+    series, bands = _series(reader, period, info), _alarm_bands(reader, period, info)
     starts_s = [*series.x[:1].tolist(), *(span.start for band in bands for span in band.spans)]
     graphs, nodes = alarm_graphs(series, info.alarms), node_graphs(series, info.status, info.alarms)
     start_s, end_s = min(starts_s, default=period.since.timestamp()), _end_s(period)
@@ -94,23 +94,13 @@ def _alarm_bands(reader: AlarmReader, period: PeriodQuery, info: MonitorInfo) ->
     return [Band(sentence(plain(name)), found) for (_, name), found in sorted(spans.items()) if found]
 
 
-def _decimated_by_day(reader: AlarmReader, period: PeriodQuery, info: MonitorInfo) -> BeliefSeries:
-    """A busy week would not fit in a small computer's memory all at once."""
-    track, since = Track(), period.since
-    while since < period.until:
-        until = min(since + _DAY, period.until)
-        day = Logged(reader, period.monitor, since, until, None)
-        last_s = until.timestamp() if until < min(period.until, datetime.now(UTC) - DISK_LAG) else 0.0
-        x, curves = logged_curves(day, info.slice_s, info.status, last_s)
-        order = np.argsort(x, kind="stable")  # The wall clock may have been set back.
-        if len(x) and track.x and track.x[-1] < x[order[0]]:
-            track.add(track.x[-1], {})
-        in_order = (y[order] for states in curves.values() for y in states.values())
-        for row in order[decimated_rows(x[order], in_order, STRIPS)]:
-            track.add(
-                x[row], {node: {s: y[row] for s, y in states.items()} for node, states in curves.items()}
-            )
-        since = until
-    if track.x and _end_s(period) - track.x[-1] > DISK_LAG.total_seconds() + info.slice_s:
-        track.add(track.x[-1], {})
-    return BeliefSeries(np.array(track.x), track.curves())
+def _series(reader: AlarmReader, period: PeriodQuery, info: MonitorInfo) -> BeliefSeries:
+    logged = Logged(reader, period.monitor, period.since, period.until, None)
+    x, curves = logged_curves(logged, info.slice_s, info.status)
+    rows = np.argsort(x, kind="stable")  # The wall clock may have been set back.
+    ends_in_gap = len(x) > 0 and _end_s(period) - x.max() > DISK_LAG.total_seconds() + info.slice_s
+    gap = [math.nan] * int(ends_in_gap)
+    beliefs = {
+        node: {s: np.append(y[rows], gap) for s, y in states.items()} for node, states in curves.items()
+    }
+    return BeliefSeries(np.append(x[rows], x[rows][-1:] if ends_in_gap else []), beliefs)

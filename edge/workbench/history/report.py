@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import get_args
 
 from edge.core.errors import InputError
+from edge.core.messages import Priority
 from edge.storage.alarm_reader import AlarmReader
 from edge.workbench.history.figures import MonitorFigures
 from edge.workbench.history.held_rows import DISK_LAG, Interval, downtimes, held_rows, unix_s
@@ -75,7 +77,15 @@ def site_period(
     monitors = [MonitorPeriod(name, info, figures[name], alarms[name]) for name, info in infos.items()]
     down = [(max(start_s, since_s), min(end_s, until_s)) for start_s, end_s in downtimes(period)]
     return SitePeriod(
-        site.name, since_s, until_s, is_cut, bin_name, starts_s, down, _worst_first(monitors), alarms[None]
+        site.name,
+        since_s,
+        until_s,
+        is_cut,
+        bin_name,
+        starts_s,
+        down,
+        _worst_first(monitors, asked_until.timestamp()),
+        alarms[None],
     )
 
 
@@ -89,16 +99,19 @@ def _bins(since: datetime, until: datetime) -> tuple[str, list[float]]:
     return name, [start_s for start_s in starts_s if start_s < until.timestamp()]
 
 
-def _worst_first(monitors: Sequence[MonitorPeriod]) -> list[MonitorPeriod]:
-    """By active alarms, the last status word, past alarms, and then the worst of its measures."""
+def _worst_first(monitors: Sequence[MonitorPeriod], until_s: float) -> list[MonitorPeriod]:
+    """By the priority of an active alarm, the last status word, past alarms, and its worst measure."""
     badness = _badness(monitors)
 
     def rank(one: MonitorPeriod) -> tuple[float, ...]:
         real = [alarm for alarm in one.alarms if alarm.verdict != "false"]
+        newest = {alarm.alarm: alarm for alarm in reversed(real)}.values()
+        active = (alarm for alarm in newest if not alarm.cleared or unix_s(alarm.cleared) >= until_s)
+        priority = max((get_args(Priority).index(alarm.priority) for alarm in active), default=-1)
         words = one.figures.latest_words()
         warning = max((spec.warn.index(word) for _, spec, word in words if word in spec.warn), default=-1)
         unseen = not one.figures.watched.value or any(word in spec.blind for _, spec, word in words)
-        return any(not alarm.cleared for alarm in real[:1]), warning, unseen, len(real), *badness[one.name]
+        return priority, warning, unseen, len(real), *badness[one.name]
 
     return sorted(monitors, key=rank, reverse=True)
 

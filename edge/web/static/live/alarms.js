@@ -37,12 +37,12 @@ function fetchAnswers(alarms) {
   answers = answersOnce(Math.floor(Date.now() / ANSWERS_FRESH_MS), () => get("occurrences", { ids })).value ?? answers;
 }
 
-export function condition({ active, acknowledged, shelved, shelved_for_s, holds }) {
+export function condition({ active, acknowledged, shelved, shelved_for_s, holds }, otherwise = "normal") {
   const words = [];
   if (active || !acknowledged) words.push(active ? "active" : "ended", acknowledged ? "acknowledged" : "not acknowledged");
   else if (holds) words.push("present, but held back");
   if (shelved) words.push(`shelved until ${timeIn(shelved_for_s ?? 0)} (${duration(shelved_for_s ?? 0)} more)`);
-  return sentence(words.join(", ") || "normal");
+  return sentence(words.join(", ") || otherwise);
 }
 
 function whyHeld({ active, chattering, clears_in_s, suppressed }) {

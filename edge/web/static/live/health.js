@@ -9,7 +9,8 @@ const NOTIFY_STATES = { untried: "not used since the start", working: "working",
 
 export function healthView(health) {
   const { problems, uptime_s, outbox, broker, notify, channels, more_monitors, sources, more_sources } = health;
-  const works = !problems.length && !health.channel_counts.broken && !notify.some(([, one]) => one.problem);
+  const { broken, unheard } = health.channel_counts;
+  const works = !problems.length && !broken && !unheard && !notify.some(([, one]) => one.problem);
   return [
     section("Daemon",
       line(works, works ? "Every part works" : "Some parts do not work", `Running for ${duration(uptime_s)}`),
@@ -24,10 +25,14 @@ export function healthView(health) {
 }
 
 /** The same in one line, for the overview. */
-export function healthInBrief({ broker, notify, channel_counts: { working, broken } }) {
+export function healthInBrief({ broker, notify, channel_counts: { working, broken, unheard } }) {
   const failing = notify.filter(([, { problem }]) => problem).length;
   return [
-    line(working > 0 && !broken, `Sensors: ${count(working)} working${broken ? `, ${count(broken)} not` : ""}`),
+    line(working > 0 && !broken && !unheard, [
+      `Sensors: ${count(working)} working`,
+      broken && `${count(broken)} not`,
+      unheard && `none heard on ${unheard > 1 ? `${count(unheard)} monitors` : "1 monitor"}`,
+    ].filter(Boolean).join(", ")),
     notify.length > 0 && line(!failing, `Notifications: ${failing ? `${failing} of ${notify.length} failing` : "no failure"}`),
     broker && line(broker.connected && !broker.problem, `Broker: ${brokerState(broker)}`),
     !broker && !notify.length && line(false, "Alarms reach only this page"),
@@ -37,6 +42,7 @@ export function healthInBrief({ broker, notify, channel_counts: { working, broke
 export function channelList(rows) {
   const isAbsent = ({ is_broken, status }) => !is_broken && status.state !== "working";
   const absent = rows.filter(isAbsent).map(({ title }) => title[0].toLowerCase() + title.slice(1));
+  if (absent.length === rows.length) return line(false, "None has been heard", `${sentence(absent.join(", "))}.`);
   return h("ul", { class: "lines" },
     rows.filter((row) => !isAbsent(row)).map(({ name, title, is_broken, status: { state, unit = "", rate_hz, reading } }) =>
       h("li", { key: name, class: "channel" },

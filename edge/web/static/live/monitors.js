@@ -75,7 +75,7 @@ function monitorInFull(card) {
       h("section", { key: "/alarms", class: "card stack tight" },
         h("h3", null, "Its alarms"),
         h("ul", { class: "lines" }, card.alarms.map((alarm) => h("li", { key: alarm.name, class: "row apart", tabindex: -1 },
-          h("div", null, sentence(plain(alarm.name)), h("p", { class: "soft small" }, condition(alarm.report))),
+          h("div", null, sentence(plain(alarm.name)), h("p", { class: "soft small" }, condition(alarm.report, card.blindness && alarm.report.node ? "not being watched" : "normal"))),
           shelfButton(alarm)))))));
 }
 
