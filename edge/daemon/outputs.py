@@ -58,6 +58,8 @@ class DaemonOutputs:
         self.outages = OutageJournal(writer, saved.checkpoints.values(), alive)
         restore(site, saved, writer, alive)
         self.recorder = SiteRecorder(site, writer, AliveFile(config.paths.alive), time.monotonic())
+        for name in site.members if saved.damaged else ():  # A second crash must not bring stale states back.
+            self.recorder.commit(name, [])
         self.notifier = Notifier(config, site, writer, saved)
         self.heartbeat = Heartbeat(config.heartbeat, config.site, config.folder) if config.heartbeat else None
         if config.mqtt and self.publisher:

@@ -49,6 +49,8 @@ class Writer:
         self._changed = threading.Condition()
         self._urgent, self._routine = RecordQueue(MAX_URGENT_RECORDS), RecordQueue(MAX_RECORDS)
         self._open_alarms = OpenAlarms()
+        self._repeated: dict[str, Event] = {}
+        """Old events that are committed once more after a rescue, and so change no open alarm."""
         self._newest_id: str | None = None
         self._is_spare_stale, self._log_has_events = True, False
         self._is_corrupt, self._rescue_due_s = False, 0.0
@@ -184,7 +186,7 @@ class Writer:
 
     def _note_events(self, committed: Batch) -> None:
         for record in committed.values():
-            if isinstance(record, Event):
+            if isinstance(record, Event) and not self._repeated.pop(record.id, None):
                 self._open_alarms.add(record)
                 self._newest_id, self._is_spare_stale, self._log_has_events = record.id, True, True
 
@@ -244,7 +246,8 @@ class Writer:
 
     def _replace(self, why: str, source: sqlite3.Connection) -> None:
         with self._changed:  # Memory may hold what the file no longer does.
-            self._urgent.put_first([*self._open_alarms.events, *self.outbox.committed_events()])
+            self._repeated = {e.id: e for e in (*self._open_alarms.events, *self.outbox.committed_events())}
+            self._urgent.put_first(self._repeated.values())
         aside = replace_file(self._path, source, self._settings)
         self._close()
         self._is_corrupt, self._newest_id, self._is_spare_stale = False, None, True

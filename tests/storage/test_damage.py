@@ -19,6 +19,7 @@ from edge.daemon.restoring import restore
 from edge.daemon.site import Site
 from edge.storage import database, schema
 from edge.storage.database import PAGE_BYTES
+from edge.storage.open_alarms import read_spare
 from edge.storage.reader import Reader
 from edge.storage.records import Note
 from edge.storage.writer import Writer
@@ -104,6 +105,7 @@ def test_a_bad_page_of_checkpoints_costs_no_event_history_or_alarm(tmp_path, has
     )
     assert [event.event for event in after] == ([] if acknowledged else ["reminder"])
     assert "monitor.db.corrupt-1" in problem
+    assert {event.occurrence for event in read_spare(path).events} == {events[-1].occurrence}
     assert list(Reader(path).events()) == events
     assert (
         (list(Reader(path).beliefs()), Reader(path).black_box_occurrences()) == (beliefs, boxes) != ([], [])
