@@ -61,18 +61,13 @@ def black_box_view(reader: AlarmReader, occurrence: str, packages: Collection[st
     start_s, end_s = min(float(box.samples.t[0] - box.t), -1.0), max(float(box.samples.t[-1] - box.t), 1.0)
     margin_s = max(_MARGIN_S, _MARGIN_SLICES * profile.slice_s if profile else 0.0)
     alarm = profile.alarms.get(box.alarm) if profile else None
+    near_s = max(start_s, _onset_s(box, profile, slices) - margin_s)
     return BlackBoxView(
         box.monitor,
         (alarm.about if alarm else "") or sentence(plain(box.alarm)),
         box.time,
         next(iter(fold(reader.occurrence_events([occurrence]))), None),
-        _chart(
-            box,
-            profile,
-            slices,
-            max(start_s, _onset_s(box, profile, slices) - margin_s),
-            min(end_s, margin_s),
-        ),
+        _chart(box, profile, slices, near_s, min(end_s, margin_s)),
         _chart(box, profile, slices, start_s, end_s),
         problem,
     )
@@ -117,24 +112,19 @@ def _status_spans(
     spec, states = profile.status.get(node, StatusSpec()), profile.network.nodes[node].states
     alarming = {state for alarm in profile.alarms.values() if alarm.node == node for state in alarm.states}
     ordinary = [state for state in states if state not in alarming and state not in spec.warn]
+    tones = {state: f"calm{number % 4}" for number, state in enumerate(ordinary)}
+    tones |= dict.fromkeys(spec.warn, "warning") | dict.fromkeys(alarming, "alarm")
 
-    def look(piece: Slice) -> tuple[str, str]:
+    def label_and_tone(piece: Slice) -> tuple[str, str]:
         if reason := blind_phrase(profile.status, piece.status):
             return sentence(reason), "unwatched"
         state = likeliest(piece.beliefs[node])
-        tone = (
-            "alarm"
-            if state in alarming
-            else "warning"
-            if state in spec.warn
-            else f"calm{ordinary.index(state) % 4}"
-        )
-        return sentence(spec.phrase(state)), tone
+        return sentence(spec.phrase(state)), tones[state]
 
     spans = []
-    for (label, tone), run in itertools.groupby(slices, look):
-        first, *_, last = [piece.t - zero_t for piece in run] * 2
-        spans.append(Span(max(first - profile.slice_s, start_s), last, label, tone))
+    for (label, tone), run in itertools.groupby(slices, label_and_tone):
+        ends_s = [piece.t - zero_t for piece in run]
+        spans.append(Span(max(ends_s[0] - profile.slice_s, start_s), ends_s[-1], label, tone))
     return spans
 
 
