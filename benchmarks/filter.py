@@ -116,13 +116,13 @@ def fastest(
 
 
 def monitored_evidence(profile: Profile) -> list[Evidence]:
-    """What a monitor gives its filter in the profile's shipped scenarios."""
+    """What a monitor gives its filter in the profile's shipped scenarios, in the slices that have any."""
     evidence: list[Evidence] = []
     for path in shipped_scenarios().values():
         if tomllib.loads(path.read_text())["profile"] == profile.name:
             world, monitor = load_plan(path).world, Monitor(profile.name, profile)
             slices = (one for samples in world.run(world.rate_hz) for one in monitor.feed(samples).slices)
-            evidence += [one.evidence for one in itertools.islice(slices, SLICES_PER_SCENARIO)]
+            evidence += itertools.islice(filter(None, (one.evidence for one in slices)), SLICES_PER_SCENARIO)
     return evidence
 
 

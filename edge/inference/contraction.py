@@ -24,6 +24,8 @@ from edge.inference.ordering import MAX_AXES, elimination_order
 
 _MAX_ENTRIES = MAX_BYTES // 24
 """Gradients need twice the room of the results, at 8 bytes an entry."""
+_FEW_TABLES, _SMALL_ENTRIES = 8, 1000
+"""Among so few tables, of which one is larger, it pays to look for the pair with the smallest result."""
 
 
 class Join(NamedTuple):
@@ -160,22 +162,32 @@ class Contraction:
                 holders.setdefault(variable, set()).add(slot)
         unjoined = set(self._input_slots)
 
+        def kept_by(pair: Collection[int]) -> list[int]:
+            both, scope = set(pair), {variable for slot in pair for variable in self._scopes[slot]}
+            return [variable for variable in scope if variable in output or not holders[variable] <= both]
+
         def join_all(bucket: Collection[int]) -> int:
-            left, *others = sorted(bucket, key=lambda slot: (self._sizes[slot], slot))
-            for right in others:
-                pair, scope = {left, right}, {*self._scopes[left], *self._scopes[right]}
-                for variable in scope:
-                    holders[variable] -= pair
-                kept = [variable for variable in scope if holders[variable] or variable in output]
-                left = self._join(left, right, kept)
-                self.entries += self._sizes[left]
+            waiting = sorted(bucket, key=lambda slot: (self._sizes[slot], slot), reverse=True)
+            while len(waiting) > 1:
+                pair: Collection[int] = waiting[-2:]
+                if 2 < len(waiting) <= _FEW_TABLES and self._sizes[waiting[0]] > _SMALL_ENTRIES:
+                    pair = min(
+                        itertools.combinations(waiting, 2), key=lambda two: self._variables.size(kept_by(two))
+                    )
+                    waiting = [*(slot for slot in waiting if slot not in pair), *pair]
+                right, left = pair
+                kept, scope = kept_by(pair), {*self._scopes[left], *self._scopes[right]}
+                waiting[-2:] = [slot := self._join(left, right, kept)]
+                self.entries += self._sizes[slot]
                 if self.entries > _MAX_ENTRIES or len(scope) > MAX_AXES:
                     self._variables.refuse(max([scope, *self._scopes.values()], key=self._variables.size))
+                for variable in scope:
+                    holders[variable].difference_update(pair)
                 for variable in kept:
-                    holders[variable].add(left)
+                    holders[variable].add(slot)
                 unjoined.difference_update(pair)
-                unjoined.add(left)
-            return left
+                unjoined.add(slot)
+            return waiting[0]
 
         for variable in elimination_order(list(self._scopes.values()), output, self._variables, _MAX_ENTRIES):
             if holders[variable]:
@@ -270,7 +282,7 @@ def contract(
 
 def estimated_ns(plan: Contraction) -> float:
     """Rough, but enough to choose between plans: a call to numpy costs as much as thousands of products."""
-    total = 0.3 * plan.entries
+    total = float(plan.entries)
     for join in plan.joins:
         left, right = join.left.shape, join.right.shape
         if join.summed:

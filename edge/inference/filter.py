@@ -30,6 +30,7 @@ class _AnyStage(Protocol):
     def cost(self) -> Cost: ...
     @property
     def longest_skip(self) -> float: ...
+    def for_slice(self, evidence: Evidence, /) -> "_AnyStage": ...
     def advance(self, number: int, before: Any, evidence: Evidence, /) -> Any: ...
     def predict(self, posterior: Any, slices: int, /) -> Any: ...
     def belief(self, name: str, posterior: Any, /) -> dict[str, float]: ...
@@ -74,8 +75,9 @@ class Filter:
 
     def step(self, evidence: Evidence) -> None:
         """Move on one slice. Raises `ImpossibleEvidence`, and keeps its belief, if the model rules it out."""
-        self._posterior = self._later.advance(self.slice + 1, self._posterior, evidence)
-        self._stage = self._later
+        stage = self._later.for_slice(evidence)
+        self._posterior = stage.advance(self.slice + 1, self._posterior, evidence)
+        self._stage = stage
         self.slice += 1
 
     def skip(self, slices: int) -> None:
@@ -126,6 +128,6 @@ class Filter:
         return self._later.cost
 
     def _enter(self, number: int, before: Any, evidence: Evidence) -> None:
-        stage = self._later if number else self._first
+        stage = self._later.for_slice(evidence) if number else self._first
         self._posterior = stage.advance(number, before, evidence)
         self.slice, self._stage = number, stage

@@ -34,7 +34,16 @@ def marginals(sizes: Sequence[int]) -> Callable[[FloatArray], list[float]]:
         earlier, later = np.ones(math.prod(sizes[:start])), np.ones(math.prod(sizes[end:]))
         blocks.append(_Block(earlier, later, np.ascontiguousarray(selector)))
         start = end
-    return functools.partial(_sums, blocks)
+    return (
+        functools.partial(_sums, blocks)
+        if len(blocks) > 1
+        else functools.partial(_selected, blocks[0].selector)
+    )
+
+
+def _selected(selector: FloatArray, joint: FloatArray) -> list[float]:
+    sums: list[float] = selector.dot(joint).tolist()
+    return sums
 
 
 def _sums(blocks: Sequence[_Block], joint: FloatArray) -> list[float]:
@@ -43,5 +52,5 @@ def _sums(blocks: Sequence[_Block], joint: FloatArray) -> list[float]:
         block = earlier.dot(joint.reshape(len(earlier), -1)) if len(earlier) > 1 else joint
         if len(later) > 1:
             block = block.reshape(-1, len(later)).dot(later)
-        sums += selector.dot(block).tolist()
+        sums += _selected(selector, block)
     return sums

@@ -75,17 +75,18 @@ class Part:
 
     def advance(self, before: Weights, slots: Slots, floor: bool) -> bool:
         """False if the evidence is impossible."""
-        slots[self.before_slot], shrink = before, slots[self.shrink_slot]
-        if before.least <= RESCALE_BELOW or before.least * shrink <= SMALLEST_SAFE:
+        slots[self.before_slot], shrink, least = before, slots[self.shrink_slot], before.least
+        if least * shrink <= SMALLEST_SAFE or (floor and least <= RESCALE_BELOW):
             before = (before.floored() if floor else before).ready_for(shrink)
+            least = before.least
         slots[self._belief] = before.values
-        slots[self._program_slot] = program = self._begin(slots, before.least)
+        slots[self._program_slot] = program = self._begin(slots, least)
         run(program.forward, slots)
         values = self._flatten(slots[self._result]) if self._flatten else slots[self._result]
         if program.weighs_carried:
             values = program.arithmetic.multiply(values, slots[self._carried_slot])
-        slots[self.number] = Weights(values, before.least * shrink, before.log_scale)
-        slots[self.sums_slot] = sums = self._marginals(values if before.least else LOGS.proportions(values))
+        slots[self.number] = Weights(values, least * shrink, before.log_scale)
+        slots[self.sums_slot] = sums = self._marginals(values if least else LOGS.proportions(values))
         return any(sums)
 
     def backward(self, after: Weights, slots: Slots, floor: bool) -> Weights:

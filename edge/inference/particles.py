@@ -75,6 +75,9 @@ class ParticleStage:
         self._fading = _FADING if variables.size(fixed) <= count else 1.0
         self._orders: dict[tuple[frozenset[str], frozenset[str]], tuple[_Order, frozenset[str]]] = {}
 
+    def for_slice(self, evidence: Evidence) -> "ParticleStage":
+        return self
+
     def advance(self, number: int, previous: SampledSlice | Particles, evidence: Evidence) -> SampledSlice:
         before = previous if isinstance(previous, Particles) else previous.after
         check_names([evidence], self.nodes, self.source)

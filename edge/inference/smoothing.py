@@ -8,6 +8,7 @@ A sequence of evidence starts at slice 0.
 
 import functools
 import itertools
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -15,12 +16,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from edge.core.arrays import FloatArray
+from edge.inference.conditioning import Conditioning
 from edge.inference.evidence import check_names
 from edge.inference.factors import TooLarge, Variables, check_history_fits
 from edge.inference.posteriors import BatchPlan, Wanted
 from edge.inference.stage import Stage
 from edge.inference.weights import NOTHING_CARRIED, Weights
-from edge.model.graph import carried, decisions_as_inputs, independent_parts
+from edge.model.graph import carried, decisions_as_inputs
 from edge.model.network import Evidence, Network
 
 _BATCH_ENTRIES = 2**19
@@ -38,6 +40,8 @@ class Counts:
     """Of all the evidence, with each likelihood finding scaled to a peak of 1."""
 
 
+_Kind: TypeAlias = tuple[bool, str | None]
+"""Whether a slice is the first, and the state of the conditioning input in it."""
 _Slice: TypeAlias = tuple[int, int, Evidence, Sequence[Weights], Sequence[Weights]]
 """Its position, number and evidence, and per part the belief before it and the likelihood of all after it."""
 
@@ -46,6 +50,7 @@ class _Batch(NamedTuple):
     positions: list[int]
     """Of its slices, among those of all sequences."""
     first: bool
+    state: str | None
     tables: dict[str, FloatArray]
     log_likelihood: float
 
@@ -62,7 +67,7 @@ def smooth_sequences(
     slices, sizes = sum(map(len, sequences)), {name: len(network.nodes[name].states) for name in nodes}
     check_history_fits(slices, sum(sizes.values()) or 1, network.source)
     beliefs = {name: np.empty((slices, size)) for name, size in sizes.items()}
-    for batch in _Smoother(network, Wanted(sizes, families=False), floor).posteriors(sequences):
+    for batch in _Smoother(network, sequences, Wanted(sizes, families=False), floor).batches():
         for name, rows in batch.tables.items():
             beliefs[name][batch.positions] = rows / rows.sum(axis=1, keepdims=True)
     return beliefs
@@ -87,80 +92,80 @@ def expected_counts(
     }
     log_likelihood = 0.0
     wanted = Wanted(chosen, True, set(nodes or ()) - parents)
-    for batch in _Smoother(network, wanted, floor).posteriors(list(sequences)):
+    smoother = _Smoother(network, list(sequences), wanted, floor)
+    for batch in smoother.batches():
         log_likelihood += batch.log_likelihood
         for name, counts in batch.tables.items():
-            (initials if batch.first and name in initials else tables)[name] += counts
+            table = (initials if batch.first and name in initials else tables)[name]
+            table[smoother.conditioning.rows(chosen[name], batch.state)] += counts
     return Counts(tables, initials, log_likelihood)
 
 
 class _Smoother:
-    def __init__(self, network: Network, wanted: Wanted, floor: bool) -> None:
-        self._network, self._wanted, self._floor = decisions_as_inputs(network), wanted, floor
-        self._parts = independent_parts(self._network.nodes)
+    def __init__(
+        self, network: Network, sequences: Sequence[Sequence[Evidence]], wanted: Wanted, floor: bool
+    ) -> None:
+        self._network, self._sequences = decisions_as_inputs(network), sequences
+        self._wanted, self._floor = wanted, floor
+        self._observed = set(check_names(itertools.chain(*sequences), self._network.nodes, network.source))
+        self.conditioning = Conditioning(self._network.nodes)
+        self._part_count = len(self.conditioning.parts(None))
         self._is_static = not carried(network.nodes)
-        self._plan = functools.cache(self._new_plan)
-        self._stage = functools.cache(functools.partial(Stage, self._network, floor=floor))
+        self._plans = functools.cache(self._new_plans)
+        self._stage = functools.cache(lambda kind: Stage(self._network, kind[0], floor, kind[1]))
 
-    def posteriors(self, sequences: Sequence[Sequence[Evidence]]) -> Iterator[_Batch]:
-        observed = frozenset(
-            check_names(itertools.chain(*sequences), self._network.nodes, self._network.source)
-        )
-        batch_slices = self._batch_slices(observed) if sum(map(len, sequences)) > 1 else 1
-        firsts: list[_Slice] = []
-        others: list[_Slice] = []
-        for start, sequence in zip(
-            itertools.accumulate(map(len, sequences), initial=0), sequences, strict=False
-        ):
-            for one in self._messages(sequence, start):
-                batch = others if one[1] else firsts
-                batch.append(one)
-                if len(batch) == batch_slices:
-                    yield from self._work_out(batch, observed)
-                    batch.clear()
-        for batch in filter(None, (firsts, others)):
-            yield from self._work_out(batch, observed)
+    def batches(self) -> Iterator[_Batch]:
+        waiting: defaultdict[_Kind, list[_Slice]] = defaultdict(list)
+        batch_slices, start = functools.cache(self._batch_slices), 0
+        for sequence in self._sequences:
+            for kind, one in self._messages(sequence, start):
+                (batch := waiting[kind]).append(one)
+                if len(batch) > 1 and len(batch) > batch_slices(kind):
+                    waiting[kind] = [batch.pop()]
+                    yield from self._work_out(kind, batch)
+            start += len(sequence)
+        for kind, batch in waiting.items():
+            yield from self._work_out(kind, batch)
 
-    def _batch_slices(self, observed: frozenset[str]) -> int:
+    def _batch_slices(self, kind: _Kind) -> int:
         try:
-            plans = [
-                self._plan(part, self._is_static, _TRIAL_SLICES, observed) for part in range(len(self._parts))
-            ]
-            entries = max(plan.entries for plan in plans)
+            entries = max(plan.entries for plan in self._plans(kind, _TRIAL_SLICES))
         except TooLarge:
             return 1
         return min(max(_BATCH_ENTRIES * _TRIAL_SLICES // entries, 1), _MAX_BATCH_SLICES)
 
-    def _new_plan(self, part: int, first: bool, slices: int, observed: frozenset[str]) -> BatchPlan:
-        variables = Variables(self._parts[part], self._network.source)
-        return BatchPlan(variables, self._wanted, first, slices, observed)
+    def _new_plans(self, kind: _Kind, slices: int) -> list[BatchPlan]:
+        (first, state), source = kind, self._network.source
+        parts = (Variables(nodes, source) for nodes in self.conditioning.parts(state))
+        return [BatchPlan(variables, self._wanted, first, slices, self._observed) for variables in parts]
 
-    def _work_out(self, batch: list[_Slice], observed: frozenset[str]) -> Iterator[_Batch]:
+    def _work_out(self, kind: _Kind, batch: list[_Slice]) -> Iterator[_Batch]:
         positions, numbers, evidence, befores, afters = zip(*batch, strict=True)
-        for part in range(len(self._parts)):
+        for part, plan in enumerate(self._plans(kind, len(batch))):
             before, after = ([messages[part] for messages in side] for side in (befores, afters))
-            plan = self._plan(part, numbers[0] == 0, len(batch), observed)
             tables, totals = plan.posteriors(numbers, evidence, before, after)
             # The backward message has brought the later slices into slice 0, unless none was passed.
-            counts = self._is_static or numbers[0] == 0
+            counts = self._is_static or kind[0]
             log_likelihood = float(totals.sum()) + sum(one.log_scale for one in after) if counts else 0.0
-            yield _Batch(list(positions), numbers[0] == 0, tables, log_likelihood)
+            yield _Batch(list(positions), *kind, tables, log_likelihood)
 
-    def _messages(self, slices: Sequence[Evidence], start: int) -> Iterator[_Slice]:
-        nothing = [NOTHING_CARRIED] * len(self._parts)
-        if self._is_static:
-            yield from ((start + n, n, evidence, nothing, nothing) for n, evidence in enumerate(slices))
+    def _messages(self, slices: Sequence[Evidence], start: int) -> Iterator[tuple[_Kind, _Slice]]:
+        nothing = [NOTHING_CARRIED] * self._part_count
+        kinds = [
+            (False, self.conditioning.state_in(one)) if n else (True, None) for n, one in enumerate(slices)
+        ]
+        if self._is_static or not slices:
+            yield from ((kinds[n], (start + n, n, one, nothing, nothing)) for n, one in enumerate(slices))
             return
-        first, later = self._stage(True), self._stage(False)
-        parts, count = later.parts, len(self._parts)
-        check_history_fits(len(slices), sum(part.joint_states + 50 for part in parts), self._network.source)
+        sizes = [part.joint_states for part in self._stage(kinds[0]).parts]
+        check_history_fits(len(slices), sum(sizes) + 50 * len(sizes), self._network.source)
         history = [nothing]
         for number, evidence in enumerate(slices):
-            history.append((later if number else first).advance(number, history[-1], evidence)[:count])
+            history.append(self._stage(kinds[number]).advance(number, history[-1], evidence)[: len(sizes)])
         history.pop()
-        after = [Weights(np.ones(part.joint_states), 1.0) for part in parts]
+        after = [Weights(np.ones(size), 1.0) for size in sizes]
         for number in reversed(range(len(slices))):
-            yield start + number, number, slices[number], history.pop(), after
+            yield kinds[number], (start + number, number, slices[number], history.pop(), after)
             if number:
-                slots = later.observe(slices[number])
-                after = [part.backward(after[part.number], slots, self._floor) for part in parts]
+                slots = (stage := self._stage(kinds[number])).observe(slices[number])
+                after = [part.backward(after[part.number], slots, self._floor) for part in stage.parts]

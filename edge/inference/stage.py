@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge.inference.conditioning import Conditioning
 from edge.inference.evidence import impossible, scaled_likelihood
 from edge.inference.factors import MAX_BYTES, Variables
 from edge.inference.operations import Slots
@@ -14,7 +15,6 @@ from edge.inference.part import Part
 from edge.inference.state import Cost, FilterState
 from edge.inference.weights import Weights
 from edge.model.findings import find_node
-from edge.model.graph import independent_parts
 from edge.model.network import Evidence, Network, Node
 
 _STEPS_WORTH_A_MATRIX = 16
@@ -35,18 +35,23 @@ class _NodeSlots(NamedTuple):
 class Stage:
     longest_skip = math.inf
 
-    def __init__(self, network: Network, first: bool, floor: bool = False) -> None:
-        self.nodes, self.source, self._floor = network.nodes, network.source, floor
+    def __init__(self, network: Network, first: bool, floor: bool = False, state: str | None = None) -> None:
+        """With `state`, it is only for slices in which the network's conditioning input has that one."""
+        self.nodes, self.source, self._network, self._floor = network.nodes, network.source, network, floor
+        self._conditioning = Conditioning(self.nodes)
+        self._conditioned: dict[str, Stage] = {}
         # Slice 0 is computed once, so there is nothing to gain from preparing it.
         room = 0 if first else min(_MAX_LOOKUP_ENTRIES, _LOOKUP_ENTRIES_IN_ALL // len(self.nodes))
-        groups = independent_parts(self.nodes)
+        if self._conditioning.input:
+            room //= len(self._conditioning.input.states)  # Its stages share the room of one.
+        groups = self._conditioning.parts(state)
         self.parts: list[Part] = []
         self._blank: Slots = [None] * len(groups)
         self._by_node: dict[str, _NodeSlots] = {}
-        self._codes: dict[tuple[str, object], tuple[int, int]] = {}
+        self._codes: dict[str, dict[str, tuple[int, int]]] = {}
         """For a node and its state: the slot of a lookup's row number, and what to add to it."""
-        self._places: dict[str, tuple[int, slice, list[tuple[str, int]]]] = {}
-        """For a carried node: the slot of its part's sums, and where its own lie among them."""
+        self._places: dict[str, tuple[int, slice, list[tuple[str, int]], dict[str, float]]] = {}
+        """For a carried node: the slot of its part's sums, where its own lie there, and a blank belief."""
         spare_bytes = MAX_BYTES
         for number, nodes in enumerate(groups):
             self._add(Part(number, Variables(nodes, self.source), first, room, self._blank))
@@ -61,19 +66,31 @@ class Stage:
         for lookup, slot in zip(part.lookups, part.row_slots, strict=True):
             for name, stride in lookup.strides.items():
                 states = enumerate(self.nodes[name].states, 1)
-                self._codes |= {(name, state): (slot, code * stride) for code, state in states}
+                self._codes[name] = {state: (slot, code * stride) for code, state in states}
         counter = itertools.count()
         for name in part.variables.before:
             places = [(state, next(counter)) for state in self.nodes[name].states]
-            self._places[name] = part.sums_slot, slice(places[0][1], places[-1][1] + 1), places
+            span, blank = slice(places[0][1], places[-1][1] + 1), dict.fromkeys(self.nodes[name].states, 0.0)
+            self._places[name] = part.sums_slot, span, places, blank
+
+    def for_slice(self, evidence: Evidence) -> "Stage":
+        """The quickest stage for this evidence. Each is planned when it is first needed."""
+        if self._conditioning.input is None or (state := self._conditioning.state_in(evidence)) is None:
+            return self
+        if state not in self._conditioned:
+            self._conditioned[state] = Stage(self._network, False, self._floor, state)
+        return self._conditioned[state]
 
     def observe(self, evidence: Evidence) -> Slots:
         slots, codes = self._blank.copy(), self._codes
-        for item in evidence.items():
-            if isinstance(item[1], str) and (code := codes.get(item)):
-                slots[code[0]] += code[1]
-                continue
-            name, finding = item
+        for name, finding in evidence.items():
+            if isinstance(finding, str):
+                try:
+                    slot, offset = codes[name][finding]
+                    slots[slot] += offset
+                    continue
+                except KeyError:  # A carried node has no codes, and nor has a misspelt name.
+                    pass
             node, part, slot, bit = self._by_node.get(name) or self._node_slots(name)
             values, least = scaled_likelihood(node, finding, self.source)
             slots[slot] = np.array(values, _FLOAT)
@@ -107,16 +124,15 @@ class Stage:
 
     def belief(self, name: str, slots: Slots) -> dict[str, float]:
         # For so few numbers, plain loops are faster than numpy or a comprehension.
-        belief = {}
         if carried := self._places.get(name):
-            slot, span, places = carried
-            sums = slots[slot]
+            slot, span, places, blank = carried
+            sums, belief = slots[slot], blank.copy()
             total = sum(sums[span])
             for state, place in places:
                 belief[state] = sums[place] / total
         else:
             node, part, _, _ = self._node_slots(name)
-            shares = part.shares(name, slots)
+            shares, belief = part.shares(name, slots), {}
             total = sum(shares)
             for place, state in enumerate(node.states):
                 belief[state] = shares[place] / total

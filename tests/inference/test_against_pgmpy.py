@@ -8,7 +8,7 @@ import pytest
 from edge import Filter
 from edge.inference import query
 from edge.inference.path import most_likely_path
-from edge.inference.smoothing import expected_counts, smooth
+from edge.inference.smoothing import expected_counts, smooth, smooth_sequences
 from edge.profiles.loading import SHIPPED, load_profile
 from tests.support.networks import Unrolled, example, family, random_evidence, random_network
 
@@ -65,6 +65,21 @@ def test_smoothing_agrees(seed):
     unrolled = Unrolled(network, evidence)
     for name, beliefs in smooth(network, evidence).items():
         assert beliefs == close([unrolled.posterior((name, number)) for number in range(len(evidence))])
+
+
+def test_long_batches_of_many_sequences_give_what_short_ones_do():
+    """Batches of 16 slices and more have a plan of their own, and the short ones are checked above."""
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        network = random_network(rng, 5)
+        sequences = [random_evidence(rng, network, 3) for _ in range(20)]
+        together = smooth_sequences(network, sequences, network.nodes, floor=True)
+        counts = expected_counts(network, sequences, floor=True)
+        apart = [(smooth(network, one), expected_counts(network, [one])) for one in sequences]
+        assert counts.log_likelihood == close(sum(own.log_likelihood for _, own in apart))
+        for name in network.nodes:
+            assert together[name] == close(np.vstack([beliefs[name] for beliefs, _ in apart]))
+            assert counts.tables[name] == close(sum(own.tables[name] for _, own in apart))
 
 
 @seeds

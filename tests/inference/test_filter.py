@@ -8,11 +8,13 @@ import pytest
 from edge import Filter, ImpossibleEvidence
 from edge.core import state
 from edge.core.errors import InputError
+from edge.inference.conditioning import Conditioning
 from edge.inference.filter import FilterState
 from edge.inference.path import most_likely_path
 from edge.inference.smoothing import expected_counts, smooth
 from edge.inference.weights import Weights
 from edge.model.graph import carried
+from edge.model.network import Network, Node, Parent
 from tests.support.networks import bench, example, random_evidence, random_network, typed
 
 COIN = """
@@ -285,6 +287,28 @@ def test_a_network_too_entangled_for_matrices_is_stepped_until_it_settles():
     tracker = Filter(typed(text))
     tracker.skip(10**8)
     assert tracker.belief("N4")["a"] == pytest.approx(0.25)
+
+
+def test_an_input_that_is_conditioned_on_gives_what_its_likelihood_gives():
+    rng = np.random.default_rng(0)
+    nodes = {"Mode": Node("Mode", ("a", "b", "c"), (), np.array([0.2, 0.3, 0.5]))}
+    for name, other in ("XY", "YZ", "ZX"):
+        parents = (Parent(other, True), Parent("Mode"))
+        table, initial = rng.dirichlet([1] * 4, (4, 3)), rng.dirichlet([1] * 4, 3)
+        nodes[name] = Node(name, ("0", "1", "2", "3"), parents, table, initial)
+    network = Network(nodes)
+    assert Conditioning(nodes).input is nodes["Mode"]
+    certain = [{"Mode": mode, "X": rng.random(4).tolist()} for mode in "ab" * 20 + "c"] + [{}]
+    weighed = [one | {"Mode": {one["Mode"]: 1.0}} if one else one for one in certain]
+    one, other = Filter(network), Filter(network)
+    for given, same in zip(certain, weighed, strict=True):
+        one.step(given)
+        other.step(same)
+        assert_same_beliefs(one, other)
+    one, other = expected_counts(network, [certain]), expected_counts(network, [weighed])
+    assert one.log_likelihood == pytest.approx(other.log_likelihood)
+    for name in nodes:
+        assert one.tables[name] == pytest.approx(other.tables[name])
 
 
 def test_a_fork_goes_its_own_way():

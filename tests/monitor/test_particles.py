@@ -8,21 +8,14 @@ from edge.core.errors import InputError
 from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile, profile_from_document
 from firmware_bridge.samples import Samples
-from tests.support.networks import EXAMPLES
-
-CHANNELS = tuple(f"{kind}{n}" for kind in ("command", "flow") for n in range(1, 41))
-
-
-def plant(slices, stuck_open, from_slice):
-    commands = np.random.default_rng(1).random((slices, 40)) < 0.4
-    ways = commands.copy()
-    ways[from_slice:, stuck_open - 1] = True
-    flows = ways | np.pad(ways, ((0, 0), (1, 0)))[:, :-1]
-    return Samples(2.0 * np.arange(slices), CHANNELS, np.hstack([commands, flows]).astype(float))
+from tests.support.networks import EXAMPLES, row_of_valves
 
 
 def test_the_stuck_one_of_forty_valves_is_named_and_a_restart_changes_nothing():
-    profile, samples = load_profile(EXAMPLES / "forty-valves.toml"), plant(30, stuck_open=27, from_slice=5)
+    profile, samples = (
+        load_profile(EXAMPLES / "forty-valves.toml"),
+        row_of_valves(30, stuck_open=27, from_slice=5),
+    )
     whole, restarted = Monitor("row", profile), Monitor("row", profile)
     whole.feed(samples[:8])
     restarted.restore(whole.save())

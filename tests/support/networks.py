@@ -11,6 +11,7 @@ from edge import load_model
 from edge.model.checks import checked
 from edge.model.formats.toml import network_from_tables
 from edge.model.network import Network, Node, Parent
+from firmware_bridge.samples import Samples
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples"
@@ -26,6 +27,16 @@ def bench(name):
 
 def typed(text, slice_s=None):
     return network_from_tables(tomllib.loads(text), "model.toml", slice_s)
+
+
+def row_of_valves(slices, stuck_open, from_slice):
+    """Readings for the example of forty valves."""
+    commands = np.random.default_rng(1).random((slices, 40)) < 0.4
+    ways = commands.copy()
+    ways[from_slice:, stuck_open - 1] = True
+    flows = ways | np.pad(ways, ((0, 0), (1, 0)))[:, :-1]
+    channels = tuple(f"{kind}{n}" for kind in ("command", "flow") for n in range(1, 41))
+    return Samples(2.0 * np.arange(slices), channels, np.hstack([commands, flows]).astype(float))
 
 
 def random_table(rng, shape):

@@ -20,7 +20,7 @@ from edge.core.errors import InputError
 from edge.evaluation.labels import labels_of
 from edge.evaluation.parallel import Mapper
 from edge.inference.filter import ImpossibleEvidence
-from edge.inference.smoothing import Counts, expected_counts, smooth
+from edge.inference.smoothing import Counts, expected_counts, smooth_sequences
 from edge.model.graph import with_ancestors
 from edge.model.network import Network, Node
 from edge.observations.base import Observation
@@ -177,8 +177,8 @@ def _expect(
     counted = [name for name in nodes if name in relevant.nodes]
     sequences = [[{}, *case.evidence] for case in cases]
     try:
-        counts = [expected_counts(relevant, sequences, counted)] if counted else []
-        beliefs = [smooth(relevant, sequence) for sequence in sequences if smoothed]
+        counts = [expected_counts(relevant, sequences, counted, floor=True)] if counted else []
+        beliefs = smooth_sequences(relevant, sequences, smoothed, floor=True) if smoothed else {}
     except ImpossibleEvidence as error:
         for case in cases if len(cases) > 1 else ():
             _expect(network, nodes, smoothed, [case])  # Raises, with the name of the recording at fault.
@@ -186,4 +186,5 @@ def _expect(
             f"{cases[0].trial.path}: under the profile, its labels and readings cannot both be true "
             f"({error}). Correct the labels, or allow for them in the tables."
         ) from None
-    return _Expected(counts, {name: np.concatenate([b[name][1:] for b in beliefs]) for name in smoothed})
+    firsts = np.cumsum([0, *map(len, sequences[:-1])])
+    return _Expected(counts, {name: np.delete(rows, firsts, axis=0) for name, rows in beliefs.items()})
