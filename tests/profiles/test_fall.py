@@ -176,3 +176,20 @@ def test_the_status_names_the_activity(activity):
     names = {"walk": "walking", "run": "running", "stand": "stopped", "sit": "sitting", "lie": "lying"}
     belief = watch(simulated(BOTH, seed=3, walk_=15, **{activity: 15})).slices[-2].beliefs["Status"]
     assert belief[names[activity]] > 0.8
+
+
+def with_buttons(rows, **pressed_s):
+    levels = [(rows.t >= at_s) & (rows.t < at_s + 0.5) for at_s in pressed_s.values()]
+    return Samples(rows.t, (*rows.channels, *pressed_s), np.column_stack([rows.values, *levels]))
+
+
+def test_the_help_button_raises_an_urgent_alarm_at_once():
+    (event,) = watch(with_buttons(simulated(WAIST, walk=20), help=10)).events
+    assert (event.alarm, event.priority) == ("help", "urgent")
+    assert event.t <= 10.5
+
+
+def test_the_wearer_can_cancel_a_fall():
+    output = watch(with_buttons(simulated(WAIST, walk=20, fall=30), cancel=35))
+    assert story(output) == ["fall raised", "fall acknowledged"]
+    assert output.events[-1].verdict == "false"
