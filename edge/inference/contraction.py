@@ -9,16 +9,14 @@ Every variable that is summed out must occur in at least two inputs.
 
 import functools
 import itertools
-import math
-import string
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import Arithmetic
 from edge.inference.factors import MAX_BYTES, Factor, Scope, Variables
+from edge.inference.joins import Join, Operand, einsum, elementwise, matrix_product
 from edge.inference.operations import Arrange, Operation, Shape, Slots, View, run
 from edge.inference.ordering import MAX_AXES, elimination_order
 
@@ -26,16 +24,6 @@ _MAX_ENTRIES = MAX_BYTES // 24
 """Gradients need twice the room of the results, at 8 bytes an entry."""
 _FEW_TABLES, _SMALL_ENTRIES = 8, 1000
 """Among so few tables, of which one is larger, it pays to look for the pair with the smallest result."""
-
-
-class Join(NamedTuple):
-    left: View
-    right: View
-    slot: int
-    summed: Scope
-    multiply_adds: int
-    subscripts: str = ""
-    """For einsum, where a matrix product would be a stack of tiny ones."""
 
 
 class Contraction:
@@ -60,14 +48,17 @@ class Contraction:
         """Of the table in each slot. Inputs may have any, unless the caller enters theirs before running."""
         self.entries = 0
         root = self._plan(output)
-        self.joins = tuple(self._joins.values())
-        self.result = self._view(root, output, (variables.size(output),))
-        views = {view.slot: view for join in self.joins for view in (join.left, join.right)}
+        self.joins = dict(self._joins)
+        """Those for the result, by its slot."""
+        self.result = self._flat(root, output)
+        views = {view.slot: view for join in self.joins.values() for view in (join.left, join.right)}
         self.inputs = [views.get(slot, self.result) for slot in self._input_slots]
         """How each input is read."""
         self.seed = self._add(output)
         """The slot for the weights of the result's entries, from which gradients start."""
-        self._takers = {view.slot: join for join in self.joins for view in (join.left, join.right)}
+        self._takers = {
+            view.slot: slot for slot, join in self.joins.items() for view in (join.left, join.right)
+        }
         self._gradient_slots = {root: self.seed}
         self._gradients: dict[int, tuple[int, Arrange]] = {}
 
@@ -84,7 +75,7 @@ class Contraction:
     def operations(self, arithmetic: Arithmetic, gradient: int | None = None) -> list[Operation]:
         """Those for the result, or else all that the gradient for one input takes."""
         if gradient is None:
-            return [self._operation(join.slot, arithmetic) for join in self.joins]
+            return [self._operation(slot, arithmetic) for slot in self.joins]
         needed: set[int] = set()
         waiting = [self._plan_gradient(gradient)[0]]
         while waiting:
@@ -106,7 +97,7 @@ class Contraction:
 
     def trace_back(self, slots: Slots, states: dict[int, int]) -> None:
         """After a run for the maximum, extend the output's `states` by those of all the other variables."""
-        for join in reversed(self.joins):
+        for join in reversed(self.joins.values()):
             if join.summed:
                 left, right = (
                     self._given(view, join.summed, slots, states) for view in (join.left, join.right)
@@ -139,14 +130,17 @@ class Contraction:
         unplanned, slot = [], own
         while slot not in self._gradient_slots:
             unplanned.append(slot)
-            slot = self._takers[slot].slot
+            slot = self._takers[slot]
         for slot in reversed(unplanned):
-            taker = self._takers[slot]
-            upstream, other = self._gradient_slots[taker.slot], taker.left.slot + taker.right.slot - slot
+            join = self.joins[taker := self._takers[slot]]
+            upstream, other = (
+                self._gradient_slots[taker],
+                (join.right if join.left.slot == slot else join.left).slot,
+            )
             self._gradient_slots[slot] = self._join(upstream, other, self._scopes[slot])
             self._upstream[self._gradient_slots[slot]] = upstream
         slot, scope = self._gradient_slots[own], self._scopes[own]
-        arrange = self._view(slot, scope, (self._variables.size(scope),)).arrange(self.shapes.get(slot))
+        arrange = self._flat(slot, scope).arrange(self.shapes.get(slot))
         self._gradients[number] = slot, arrange
         return slot, arrange
 
@@ -194,80 +188,33 @@ class Contraction:
                 join_all(holders[variable])
         return join_all(unjoined)
 
-    def _join(self, left: int, right: int, kept: Collection[int]) -> int:
-        sizes, ours, theirs = self._sizes, self._scopes[left], self._scopes[right]
-        if sizes[left] < sizes[right]:
-            # The larger table sets the order, as it costs more to rearrange.
-            left, right, ours, theirs = right, left, theirs, ours
-        summed = tuple([variable for variable in ours if variable not in kept])
+    def _join(self, left_slot: int, right_slot: int, kept: Collection[int]) -> int:
+        variables, sizes = self._variables, self._sizes
+        left, right = (
+            Operand(left_slot, self._scopes[left_slot]),
+            Operand(right_slot, self._scopes[right_slot]),
+        )
+        if sizes[left.slot] < sizes[right.slot]:
+            left, right = right, left  # The larger table sets the order, as it costs more to rearrange.
+        summed = tuple([variable for variable in left.scope if variable not in kept])
+        is_long = self._long_axis in left.scope, self._long_axis in right.scope
         if not summed:
-            return self._elementwise(left, right, tuple(sorted(kept)))
-        if self._long_axis in ours and self._long_axis in theirs:
-            return self._einsum(left, right, summed, tuple(sorted(kept)))
-        # A product with a vector is fastest with the matrix's longer side contiguous.
-        by_vector = left in self._input_slots and set(theirs) <= set(ours) and self._long_axis not in theirs
-        if self._long_axis in ours or (
-            by_vector and sizes[left] > sizes[right] * self._variables.size(summed)
-        ):
-            left, right = right, left
-        return self._matrix_product(left, right, summed)
-
-    def _matrix_product(self, left: int, right: int, summed: Scope) -> int:
-        size, ours, theirs = self._variables.size, self._scopes[left], self._scopes[right]
-        stack = tuple([variable for variable in ours if variable in theirs and variable not in summed])
-        rows = tuple([variable for variable in ours if variable not in theirs])
-        columns = tuple([variable for variable in theirs if variable not in ours])
-        depth, terms = (size(stack),) if stack else (), size(summed)
-        # A vector needs no second axis, unless the result would then have none.
-        height = (size(rows),) if stack or rows or not columns else ()
-        width = (size(columns),) if stack or columns else ()
-        first = self._view(left, stack + rows + summed, (*depth, *height, terms))
-        second = self._view(right, stack + summed + columns, (*depth, terms, *width))
-        return self._add_join(first, second, summed, stack + rows + columns, depth + height + width)
-
-    def _elementwise(self, left: int, right: int, scope: Scope) -> int:
-        ours, theirs = self._scopes[left], self._scopes[right]
-        # Neighbouring axes that broadcast alike become one, which numpy loops over much faster.
-        first: list[int] = []
-        second: list[int] = []
-        previous = None
-        for variable in scope:
-            if (holders := (variable in ours, variable in theirs)) != previous:
-                first += [1] * bool(first or holders[0])
-                second += [1] * bool(second or holders[1])
-                previous = holders
-            for shape in itertools.compress((first, second), holders):
-                shape[-1] *= self._variables.sizes[variable]
-        return self._add_join(
-            self._view(left, tuple(sorted(ours)), tuple(first) or (1,)),
-            self._view(right, tuple(sorted(theirs)), tuple(second) or (1,)),
-            (),
-            scope,
-            tuple(map(max, itertools.zip_longest(first[::-1], second[::-1], fillvalue=1)))[::-1] or (1,),
-        )
-
-    def _einsum(self, left: int, right: int, summed: Scope, scope: Scope) -> int:
-        shape, ours, theirs = self._variables.shape, self._scopes[left], self._scopes[right]
-        letters = dict(zip({*ours, *theirs}, string.ascii_letters, strict=False))
-        subscripts = "{},{}->{}".format(
-            *("".join(map(letters.__getitem__, s)) for s in (ours, theirs, scope))
-        )
-        first, second = self._view(left, ours, shape(ours)), self._view(right, theirs, shape(theirs))
-        return self._add_join(first, second, summed, scope, shape(scope), subscripts)
-
-    def _add_join(
-        self, left: View, right: View, summed: Scope, scope: Scope, shape: Shape, subscripts: str = ""
-    ) -> int:
-        slot = self._add(scope)
-        self.shapes[slot] = shape
-        multiply_adds = self._sizes[slot] * self._variables.size(summed)
-        self._joins[slot] = Join(left, right, slot, summed, multiply_adds, subscripts)
+            join = elementwise(left, right, tuple(sorted(kept)), variables)
+        elif all(is_long):
+            join = einsum(left, right, summed, tuple(sorted(kept)), variables)
+        else:
+            # A product with a vector is fastest with the matrix's longer side contiguous.
+            by_vector = left.slot in self._input_slots and set(right.scope) <= set(left.scope)
+            is_tall = by_vector and sizes[left.slot] > sizes[right.slot] * variables.size(summed)
+            if is_long[0] or (is_tall and not is_long[1]):
+                left, right = right, left
+            join = matrix_product(left, right, summed, variables)
+        slot = self._add(join.scope)
+        self._joins[slot], self.shapes[slot] = join, join.shape
         return slot
 
-    def _view(self, slot: int, order: Scope, shape: tuple[int, ...]) -> View:
-        scope = self._scopes[slot]
-        axes = None if order == scope else tuple(map(scope.index, order))
-        return View(slot, self._variables.shape(scope), axes, shape)
+    def _flat(self, slot: int, order: Scope) -> View:
+        return Operand(slot, self._scopes[slot]).view(order, (self._sizes[slot],), self._variables)
 
 
 def contract(
@@ -278,19 +225,3 @@ def contract(
     return plan.run(plan.slots([factor.table for factor in factors]), arithmetic).reshape(
         variables.shape(output)
     )
-
-
-def estimated_ns(plan: Contraction) -> float:
-    """Rough, but enough to choose between plans: a call to numpy costs as much as thousands of products."""
-    total = float(plan.entries)
-    for join in plan.joins:
-        left, right = join.left.shape, join.right.shape
-        if join.summed:
-            total += 0.035 * join.multiply_adds + (1200 + 50 * left[0] if len(left) == 3 else 600)
-        else:
-            # To broadcast, numpy sets up an iterator, which then goes round its outer axes.
-            total += 550 if left == right else 1200 + 5 * math.prod(plan.shapes[join.slot][:-1])
-        for view in (join.left, join.right):
-            total += math.prod(view.shape) * (1.0 if view.copies else 0.1) + 500 * bool(view.axes)
-            total += 200 * (plan.shapes.get(view.slot, view.shape) != view.shape)
-    return total

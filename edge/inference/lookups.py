@@ -15,8 +15,9 @@ import numpy as np
 
 from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import PLAIN, SMALLEST_SAFE
-from edge.inference.contraction import Contraction, contract, estimated_ns
+from edge.inference.contraction import Contraction, contract
 from edge.inference.factors import Factor, Scope, TooLarge, Variables
+from edge.inference.joins import estimated_ns
 from edge.inference.ordering import MAX_AXES, elimination_order
 
 _ROW_LENGTHS_TO_TRY = ((2**15, 2**6), (2**14, 2**10), (2**10, 2**10), (2**10, 2**6), (2**6, 2**6))
@@ -91,7 +92,7 @@ def plan_lookups(variables: Variables, first: bool, max_entries: int) -> list[Lo
     for packed in packings.values():
         with suppress(TooLarge):  # The first option fits.
             options.append(planned(_laid_out(*planned(packed))))
-    groups, _ = min(options, key=lambda option: estimated_ns(option[1]))
+    groups, _ = min(options, key=lambda option: estimated_ns(option[1].joins.values()))
     return [_multiply_out(group, variables) for group in groups]
 
 

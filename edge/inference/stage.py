@@ -146,7 +146,7 @@ class Stage:
         return Cost(
             joint_states=sum(part.joint_states for part in self.parts if part.variables.before) or 1,
             bytes=sum(part.bytes for part in self.parts),
-            multiply_adds=sum(join.multiply_adds for part in self.parts for join in part.plan.joins),
+            multiply_adds=sum(join.multiply_adds for part in self.parts for join in part.plan.joins.values()),
         )
 
     def before(self, state: FilterState) -> list[Weights] | None:
