@@ -3,7 +3,7 @@
 It carries at most a fixed number of distinct joint states. While the possible ones are no more, it is exact.
 """
 
-import dataclasses
+import copy
 import functools
 import math
 from collections.abc import Set
@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from edge.core.arrays import FloatArray
 from edge.core.errors import InputError
-from edge.inference.evidence import check_names, impossible, likelihood
+from edge.inference.evidence import impossible, likelihood
 from edge.inference.factors import MAX_BYTES, TooLarge, Variables
 from edge.inference.population import NoCandidateLeft, Population, States, rarities, sums_by
 from edge.inference.prediction import TransitionPowers
@@ -23,8 +23,8 @@ from edge.inference.sampling_order import sampling_order
 from edge.inference.state import Cost, FilterState, Particles
 from edge.inference.weights import FLOOR
 from edge.model.findings import find_node
-from edge.model.graph import reachable
-from edge.model.network import Evidence, Network
+from edge.model.graph import reachable, with_ancestors
+from edge.model.network import Evidence, Finding, Network
 
 MAX_STEPS_TO_SKIP = 500
 """Where transitions are too entangled for matrices."""
@@ -71,7 +71,12 @@ class ParticleStage:
         if not 1 <= count <= most:
             raise InputError(f"{self.source}: give between 1 and {most:,} particles, not {count:,}.")
         self.cost = Cost(count, count * row_bytes, count * sum(variables.shape(variables.now.values())))
-        fixed = [variables.before[name] for name in variables.before if name in self._outcomes]
+        # A node that nothing random leads to never gets back a state that was dropped.
+        fixed = [
+            past
+            for name, past in variables.before.items()
+            if name in self._outcomes and with_ancestors(self.nodes, [name]).keys() <= self._outcomes.keys()
+        ]
         self._fading = _FADING if variables.size(fixed) <= count else 1.0
         self._orders: dict[tuple[frozenset[str], frozenset[str]], tuple[_Order, frozenset[str]]] = {}
 
@@ -80,14 +85,7 @@ class ParticleStage:
 
     def advance(self, number: int, previous: SampledSlice | Particles, evidence: Evidence) -> SampledSlice:
         before = previous if isinstance(previous, Particles) else previous.after
-        check_names([evidence], self.nodes, self.source)
-        findings: dict[str, str | list[float]] = {
-            name: given
-            if isinstance(given, str) and given in node.states
-            else likelihood(node, given, self.source)
-            for name, given in evidence.items()
-            if (node := self.nodes[name])
-        }
+        findings = {name: self._checked(name, finding) for name, finding in evidence.items()}
         order, sampled = self._order(findings)
         # If no particle fits, the true state may have been dropped. Any transition is then allowed, once.
         for lost in (False, True)[: 1 if before.complete else 2]:
@@ -110,9 +108,8 @@ class ParticleStage:
         if name not in posterior.sampled:
             population = population.fork(np.random.default_rng([posterior.before.seed, posterior.number, 1]))
             missing = reachable(self._parents, [name]) - posterior.sampled
-            for other in sampling_order(
-                {n: [p for p in self._parents[n] if p in missing] for n in sorted(missing)}, (), ()
-            ):
+            parents = {n: [p for p in self._parents[n] if p in missing] for n in sorted(missing)}
+            for other in sampling_order(parents, (), ()):
                 scope, table = self._families[other]
                 # Its likelihood is already in the weights.
                 table = table * np.asarray(posterior.findings.get(other, 1.0))
@@ -135,13 +132,8 @@ class ParticleStage:
         population, variables = self._population(posterior.after, posterior.number + 1), self._variables
         for names, power in zip(self.transitions.groups, self.transitions.powers(slices), strict=True):
             shape = variables.shape(past := tuple(variables.before[name] for name in names))
-            states = dict(
-                zip(
-                    map(variables.now.__getitem__, names),
-                    np.indices(shape).reshape(len(shape), len(power)),
-                    strict=True,
-                )
-            )
+            cases = np.indices(shape).reshape(len(shape), len(power))
+            states = {variables.now[name]: own for name, own in zip(names, cases, strict=True)}
             population.resample()
             population.branch(population.look_up(np.exp(power.T).reshape(-1, *shape), past), states)
         population.resample()
@@ -174,6 +166,11 @@ class ParticleStage:
             and (self._states(saved) < sizes).all()
         )
         return saved if fits else None
+
+    def _checked(self, name: str, finding: Finding) -> str | list[float]:
+        node = find_node(name, self.nodes, self.source)
+        is_state = isinstance(finding, str) and finding in node.states
+        return str(finding) if is_state else likelihood(node, finding, self.source)
 
     def _order(self, findings: Evidence) -> tuple[_Order, frozenset[str]]:
         """The nodes that bear on the evidence or the next slice, and those of them that need a state."""
@@ -257,7 +254,8 @@ class ParticleStage:
         for column, variable in enumerate(columns):
             if variable in population.certain:
                 states[:, column] = population.certain[variable]
-        merged = dataclasses.replace(population, states=states)
+        merged = copy.copy(population)
+        merged.states = states
         merged.merge()
         weights = np.maximum(merged.weights[0] / merged.weights.sum(), FLOOR)
         return Particles(before.seed, merged.states.tobytes(), weights, merged.variances, merged.complete)
