@@ -22,7 +22,7 @@ from hil.loop import Loop, LoopFault, Process, random_design
 
 LOGS_S = (1, 5, 10, 30, 60)
 REPEATS = 2
-FIRST_SEED = 10_000
+FIRST_SEED = 30_000
 HEALTHY_S, FAULTY_S = 600, 4 * 3600
 
 

@@ -31,7 +31,7 @@ FEATURES = {
     "period_s": Feature("s", "the period"),
     "samples": Feature("", "the readings in one period"),
     "window_s": Feature("s", "the time that the tests looked at"),
-    "readings": Feature("", "the readings that the tests looked at"),
+    "history": Feature("", "the slices with readings that it has collected"),
     "output_swing": Feature("%", "the output's swing"),
     "pv_swing": Feature("%", "the process value's swing, as a share of its mean"),
     "band": Feature("%", "the stick band"),
@@ -83,7 +83,7 @@ def analyse(traces: Sequence[Trace], min_regularity: float, window_s: float) -> 
         "period_s": period_s,
         "samples": period_s / trace.step_s,
         "window_s": rows.shape[1] * trace.step_s,
-        "readings": rows.shape[1],
+        "history": traces[-1].rows.shape[1],
     }
     output, pv, _ = rows
     # Of the latest cycles, so that an oscillation ends soon after it has died away.
