@@ -46,6 +46,8 @@ def learn_density(
                 f'there are no examples of "{state}". Add recordings, or give its mean and sd in "states".'
             )
     side = 1.0 * (values >= high) - (values <= low)
+    if not len(values):
+        raise InputError("the recordings have no values of its features.")
     if not earlier:
         # Without evidence a fault's onset is vague, and the healthy state would learn to include the fault.
         weights[:, 0] *= weights[:, 0] > _SURE * weights[:, 0].max()

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from edge.core.arrays import FloatArray
+from edge.core.arrays import BoolArray, FloatArray
 from edge.core.errors import InputError
 from edge.evaluation.labels import labels_of
 from edge.evaluation.parallel import Mapper
@@ -91,6 +91,12 @@ class _Steps:
         self._features = {
             name: np.concatenate([c.features[name] for c in cases]) for name in cases[0].features
         }
+        # One that these recordings never use, as for a sensor that they lack, keeps its numbers.
+        self._observations = {
+            name: one
+            for name, one in self._observations.items()
+            if one.blank(profile.network.nodes[one.node]) or self._is_used(one)
+        }
         self._prior_slices = labels_of(profile).prior_slices
         self._ratios = risk_ratios(profile, cases) if targets.wearer else None
 
@@ -121,6 +127,13 @@ class _Steps:
         fitted = {name: self._node(prior.nodes[name], expected.counts) for name in self._targets.nodes}
         return _Estimate(replace(prior, nodes={**prior.nodes, **fitted}), learned, expected.posteriors)
 
+    def _is_used(self, observation: Observation) -> bool:
+        values = self._features[observation.inputs()[0]][self._counted(observation)]
+        return not np.isnan(values).all()
+
+    def _counted(self, observation: Observation) -> BoolArray | slice:
+        return self._features[observation.when] >= 0.5 if observation.when else slice(None)
+
     def _node(self, node: Node, counts: Sequence[Counts]) -> Node:
         is_blank = node.name in self._profile.blank_nodes
         cells = node.table * (len(node.states) if is_blank else self._prior_slices)
@@ -137,7 +150,7 @@ class _Steps:
         weights = np.ones((len(self._features[observation.inputs()[0]]), 1))
         for name in _causes(observation, node):
             weights = (weights[:, :, None] * posteriors[name][:, None]).reshape(len(weights), -1)
-        counted = self._features[observation.when] >= 0.5 if observation.when else slice(None)
+        counted = self._counted(observation)
         features = {name: self._features[name][counted] for name in observation.inputs()}
         weights = weights[counted]
         if isinstance(observation, Bins):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from edge.core.errors import InputError
 from edge.evaluation.labels import labels_of
+from edge.observations.density import Density
 from edge.profiles.profile import Profile
 
 
@@ -22,8 +23,9 @@ def targets_of(
     labels, network = labels_of(profile), profile.network
     if not nodes and not observations:
         nodes = (labels.wearer if wearer else ()) or labels.fit or profile.measured_nodes
-        soft = [name for name, observation in profile.observations.items() if observation.soft]
-        observations = () if wearer else soft if labels.observations is None else labels.observations
+        # New trees would replace all that a classifier knows, whereas a density keeps its numbers as a prior.
+        densities = [name for name, one in profile.observations.items() if isinstance(one, Density)]
+        observations = () if wearer else densities if labels.observations is None else labels.observations
     for name in observations:
         if not profile.observations[name].learned_keys:
             raise InputError(f'observation "{name}" has no numbers of its own. Fit its node instead.')

@@ -140,6 +140,17 @@ def test_a_classifier_learns_what_neither_feature_shows_alone(random):
     )
     assert fit().shares == pytest.approx({"ok": 0.5, "worn": 0.5}, abs=0.01)
     assert N < raised_at()[0] < N + 15
+    Path("index.csv").write_text("file,label,fault_start\n0.csv,fault,100\n")
+    assert (
+        fit(profile="fitted.toml", output="again.toml") == load_profile("fitted.toml").observations["Gauge"]
+    )
+
+
+def test_a_density_for_a_sensor_that_the_recordings_lack_keeps_its_numbers(random):
+    states = "states = { ok = { mean = 0, sd = 1 }, worn = { mean = 5, sd = 2 } }"
+    other = "[observations.Other]\n" + DENSITY
+    write(DENSITY.replace('"x"', '"speed"') + states, [random.normal(np.repeat([0, 9], N))], other)
+    assert numbers(fit()) == [0, 1, 5, 2]
 
 
 def test_the_output_keeps_comments_and_its_blanks_for_cross_validation(random, tmp_path):
