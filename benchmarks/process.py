@@ -4,6 +4,8 @@ python -m benchmarks.process FOLDER     # FOLDER holds skab/ and skab_healthy/, 
 """
 
 import itertools
+import random
+import statistics
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,6 +29,17 @@ def pooled(detections: Sequence[Detection]) -> RowScores:
     return scores
 
 
+def with_intervals(runs: Sequence[Detection]) -> list[str]:
+    """F1 and the false-alarm rate. Rows of one run go together, so whole runs are resampled."""
+    generator, scores = random.Random(0), pooled(runs)
+    draws = [pooled(generator.choices(runs, k=len(runs))) for _ in range(2000)]
+    cells = []
+    for name in ("f1", "false_alarm_rate"):
+        low, *_, high = statistics.quantiles([getattr(draw, name) for draw in draws], n=40)
+        cells.append(f"{getattr(scores, name):.3f} ({low:.3f} to {high:.3f})")
+    return cells
+
+
 def main(data: Path) -> None:
     trials = read_indexes([data / "skab/index.csv", data / "skab_healthy/index.csv"])
     results = {}
@@ -44,8 +57,8 @@ def main(data: Path) -> None:
     held_out = [max(results.values(), key=lambda found: merit(found, n))[n] for n in range(len(trials))]
     lines: list[Sequence[Cell]] = []
     for name, (*faulty, healthy) in (("chosen without the run", held_out), ("as shipped", results[SHIPPED])):
-        scores, share_on = pooled(faulty), pooled([healthy]).false_alarm_rate
-        lines.append((name, scores.f1, scores.false_alarm_rate, healthy.false_alarms, share_on))
+        share_on = pooled([healthy]).false_alarm_rate
+        lines.append((name, *with_intervals(faulty), healthy.false_alarms, share_on))
     headings = ("Settings", "F1", "False-alarm rate", "Alarms in the healthy run", "Its share in alarm")
     print_table(headings, lines, f"process on {len(trials)} SKAB runs", digits=3)
 
