@@ -1,15 +1,14 @@
 """The one form in which readings travel, whatever they came from."""
 
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import msgspec
 import numpy as np
 
 FloatArray: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Samples:
+class Samples(msgspec.Struct, frozen=True, eq=False, gc=False):
     """Rows of readings. The arrays are shared between consumers, so nobody writes to them."""
 
     t: FloatArray

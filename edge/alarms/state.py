@@ -8,7 +8,7 @@ from edge.alarms.lifecycle import Phase
 from edge.core.messages import Priority
 
 
-class AlarmState(msgspec.Struct, omit_defaults=True):
+class AlarmState(msgspec.Struct, omit_defaults=True, gc=False):
     phase: Phase = Phase.NORMAL
     holds: bool = False
     """The condition, after thresholds and holds. Shelving and quiet hours keep it from being announced."""
@@ -37,7 +37,7 @@ class AlarmState(msgspec.Struct, omit_defaults=True):
     """The sign of a new occurrence has been absent since this one began."""
 
 
-class BoardState(msgspec.Struct):
+class BoardState(msgspec.Struct, gc=False):
     t: float | None = None
     clock_s: float = 0.0
     """Runs with `t`, and also while there is no timeline: before the first sample and between restarts."""

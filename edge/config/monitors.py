@@ -1,7 +1,8 @@
 """From `[[monitor]]` tables to each monitor's profile, and what it takes from each source."""
 
+import functools
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -86,7 +87,7 @@ class MonitorTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return {key: value for key, value in changes.items() if value not in (None, {})}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class MonitorPlan:
     name: str
     profile: Profile
@@ -113,6 +114,10 @@ def plan_monitors(
         replace(plan, feeds=tuple(replace(feed, shared=feed.source in shared) for feed in plan.feeds))
         for plan in plans
     )
+
+
+_channel_set: Callable[[tuple[str, ...]], frozenset[str]] = functools.cache(frozenset)
+"""Thousands of monitors have the same few."""
 
 
 class _Planner:
@@ -212,7 +217,7 @@ class _Planner:
             for channel, column in unmapped.items()
             if known is None or column.casefold() in known
         }
-        optional = frozenset(offered if known is None else ())
+        optional = _channel_set(tuple(offered if known is None else ()))
         return Feed(source, offered | dict(mapped), self._timeouts_s[source], optional=optional)
 
     def _require_enough(self, profile: Profile, feeds: Sequence[Feed], where: str) -> None:

@@ -28,7 +28,9 @@ def unpack(data: msgspec.Raw | bytes, kind: type[T]) -> T:
 
 
 def dump(value: object) -> bytes:
-    return zlib.compress(pack(value), level=1)
+    # With the default sizes, setting up takes longer than compressing a valve's state.
+    stream = zlib.compressobj(level=1, wbits=13, memLevel=5)
+    return stream.compress(pack(value)) + stream.flush()
 
 
 def load(data: bytes, kind: type[T]) -> T:

@@ -50,11 +50,13 @@ class _OpenBox:
 
 
 class BlackBoxRecorder:
-    def __init__(self, monitor: Monitor) -> None:
+    def __init__(self, monitor: Monitor, phase: float = 0.0) -> None:
+        """`phase` shortens the first segment by that share, so that a site's monitors take turns to save."""
         self._monitor = monitor
         self._segment_s = max(BEFORE_S, MIN_SLICES * monitor.profile.slice_s)
         self._open: list[_OpenBox] = []
         self._suppressed = {n: a.occurrence for n, a in monitor.alarms.state.alarms.items() if a.suppressed}
+        self._lead_s = phase * self._segment_s
         self.restart()
 
     @property
@@ -65,11 +67,13 @@ class BlackBoxRecorder:
         """Call when something other than samples has changed the monitor: no replay could repeat that."""
         self._segments = [self._new_segment()]
 
-    def record(self, output: Output) -> None:
-        parts = [samples for piece in output.slices if len(samples := piece.samples)]
+    def record(self, output: Output) -> bytes | None:
+        """Gives the monitor's state if it has just been saved."""
+        parts = [samples for piece in output.slices if len((samples := piece.samples).t)]
         newest = self._segments[-1]
-        for segment in (newest, *(box.segment for box in self._open)):
-            segment.extend(parts)
+        newest.extend(parts)
+        for box in self._open:
+            box.segment.extend(parts)
         for event in output.events:
             if event.event == "suppressed":
                 self._suppressed[event.alarm] = event.occurrence
@@ -80,8 +84,13 @@ class BlackBoxRecorder:
                 lead_in.extend(part for segment in self._segments for part in segment.parts())
                 lead_in.values = 0  # The limit is for what follows the alarm.
                 self._open.append(_OpenBox(event, lead_in))
-        if self._monitor.t - newest.start_t >= self._segment_s or newest.values > MAX_VALUES:
-            self._segments = [newest, self._new_segment()]
+        length_s = self._monitor.t - newest.start_t
+        if length_s + self._lead_s < self._segment_s and newest.values <= MAX_VALUES:
+            return None
+        if length_s < 2 * self._segment_s:  # Else the timeline has only leapt to its source's clock.
+            self._lead_s = 0.0
+        self._segments = [newest, self._new_segment()]
+        return self._segments[-1].state
 
     def boxes(self, closing: bool = False) -> Iterator[BlackBox]:
         """Each is given twice: at once, in case the power fails, and again AFTER_S later."""

@@ -1,8 +1,12 @@
 """What the daemon stores and when: events, beliefs, checkpoints, black boxes and the journal."""
 
 import itertools
-from collections import deque
-from collections.abc import Sequence
+import operator
+from array import array
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+
+import msgspec
 
 from edge.alarms.system import SYSTEM
 from edge.daemon import clocks
@@ -14,10 +18,19 @@ from edge.storage.records import BELIEF_HEARTBEAT_S, BeliefRow, Checkpoint, Note
 from edge.storage.writer import Writer
 
 BELIEF_CHANGE = 0.05
-CHECKPOINT_S = 30.0
+CHECKPOINT_S = 35.0
+"""The longest interval. Usually the state that a black box saves, every 30 s, serves as one."""
 ALIVE_S = 1.0
 MAX_ALIVE_MONITORS = 100
 BLACK_BOXES_PER_TICK = 25
+
+
+class _Logged(msgspec.Struct, gc=False):
+    """Of a monitor's last belief row."""
+
+    t: float
+    probabilities: Sequence[float]
+    words: Mapping[str, str]
 
 
 class SiteRecorder:
@@ -27,15 +40,19 @@ class SiteRecorder:
         self._life_safety = [
             m for m in site.monitors.values() if any(spec.life_safety for spec in m.alarms.specs.values())
         ][:MAX_ALIVE_MONITORS]
-        self._black_boxes = {name: BlackBoxRecorder(monitor) for name, monitor in site.monitors.items()}
+        self._black_boxes = {
+            name: BlackBoxRecorder(monitor, number / len(site.monitors))
+            for number, (name, monitor) in enumerate(site.monitors.items())
+        }
         self._open_black_boxes: dict[str, BlackBoxRecorder] = {}
-        self._logged: dict[str, Slice] = {}
+        self._logged: dict[str, _Logged] = {}
         self._forecasts: dict[str, dict[str, float]] = {}
         # Spread out, so that a plant's checkpoints never hold up the loop all at once.
         step_s = CHECKPOINT_S / len(site.members)
-        self._checkpoints_due = deque(
-            (monotonic_s + n * step_s, member) for n, member in enumerate(site.members.values())
+        self._checkpoints_due = OrderedDict(
+            (name, monotonic_s + number * step_s) for number, name in enumerate(site.members)
         )
+        self._monotonic_s = monotonic_s
 
     def note(self, kind: str, monitor: str, message: str, soon: bool = False) -> None:
         self._writer.log(Note(clocks.now_label(), kind, monitor, message), soon)
@@ -50,13 +67,16 @@ class SiteRecorder:
     def record(self, monitor: str, output: Output) -> None:
         if (recorder := self._black_boxes.get(monitor)) is None:
             return
-        recorder.record(output)
+        if state := recorder.record(output):
+            self._log_checkpoint(monitor, state)
         if recorder.has_open_boxes:
             self._open_black_boxes[monitor] = recorder
         for piece in output.slices:
-            if has_changed(piece, self._logged.get(monitor)):
+            if _has_changed(piece, self._logged.get(monitor)):
                 first = not self._logged  # Whoever has just set it up looks for beliefs at once.
-                self._logged[monitor] = piece
+                self._logged[monitor] = _Logged(
+                    piece.t, array("d", _probabilities(piece)), status_words(piece)
+                )
                 self._forecasts.pop(monitor, None)
                 row = BeliefRow(monitor, clocks.now_label(), piece.t, piece.beliefs, piece.status)
                 self._writer.log(row, soon=first)
@@ -71,10 +91,9 @@ class SiteRecorder:
         if monotonic_s >= self._alive_due_s:
             self._alive_due_s = monotonic_s + ALIVE_S
             self._alive.write(Alive(clocks.stamp(), list(map(self._checkpoint, self._life_safety))))
-        while self._checkpoints_due[0][0] <= monotonic_s:
-            member = self._checkpoints_due.popleft()[1]
-            self._checkpoints_due.append((monotonic_s + CHECKPOINT_S, member))
-            self._writer.log(self._checkpoint(member))
+        self._monotonic_s = monotonic_s
+        while (due := next(iter(self._checkpoints_due.items())))[1] <= monotonic_s:
+            self._log_checkpoint(due[0])
         for name in list(itertools.islice(self._open_black_boxes, BLACK_BOXES_PER_TICK)):
             recorder = self._open_black_boxes.pop(name)
             for box in recorder.boxes():
@@ -91,18 +110,25 @@ class SiteRecorder:
                 self._writer.log(box)
         self.note("stop", SYSTEM, "stopped")
 
-    def _checkpoint(self, member: Member) -> Checkpoint:
-        return Checkpoint(member.name, clocks.stamp(), member.save(open_slice=False), member.alarms.status())
+    def _log_checkpoint(self, name: str, state: bytes | None = None) -> None:
+        self._writer.log(self._checkpoint(self._site.members[name], state))
+        self._checkpoints_due[name] = self._monotonic_s + CHECKPOINT_S
+        self._checkpoints_due.move_to_end(name)
+
+    def _checkpoint(self, member: Member, state: bytes | None = None) -> Checkpoint:
+        state = state or member.save(open_slice=False)
+        return Checkpoint(member.name, clocks.stamp(), state, member.alarms.status())
 
 
-def has_changed(piece: Slice, logged: Slice | None) -> bool:
+def _has_changed(piece: Slice, logged: _Logged | None) -> bool:
     if logged is None or piece.t - logged.t >= BELIEF_HEARTBEAT_S:
         return True
-    for node, belief in piece.beliefs.items():
-        for probability, before in zip(belief.values(), logged.beliefs[node].values(), strict=True):
-            if abs(probability - before) >= BELIEF_CHANGE:
-                return True
-    return piece.status != logged.status and status_words(piece) != status_words(logged)
+    changes = map(abs, map(operator.sub, _probabilities(piece), logged.probabilities))
+    return max(changes, default=0.0) >= BELIEF_CHANGE or status_words(piece) != logged.words
+
+
+def _probabilities(piece: Slice) -> list[float]:
+    return [probability for belief in piece.beliefs.values() for probability in belief.values()]
 
 
 def status_words(piece: Slice) -> dict[str, str]:

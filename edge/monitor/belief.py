@@ -21,10 +21,12 @@ class BeliefState(msgspec.Struct):
 
 
 class Belief:
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, published: Sequence[str] | None) -> None:
+        """`published` includes the nodes that alarms are on. None stands for just those."""
         self._profile = profile
         self._filter = profile.prior.fork()
-        self._alarms = {name: (spec.node, spec.states) for name, spec in profile.alarms.items() if spec.node}
+        self._alarms = profile.alarm_states
+        self._published = published or tuple({node: None for node, _ in self._alarms.values()})
         explain_s = max((profile.alarms[name].explain_s for name in self._alarms), default=0.0)
         self._history = EvidenceHistory(1 + int(explain_s / profile.slice_s))
         self._publish()
@@ -62,7 +64,10 @@ class Belief:
         self._publish()
 
     def probabilities(self) -> dict[str, float]:
-        return {name: _chance(self.beliefs[node], states) for name, (node, states) in self._alarms.items()}
+        found = {}
+        for name, (node, states) in self._alarms.items():
+            found[name] = _chance(self.beliefs[node], states)
+        return found
 
     def sampling(self) -> tuple[float, list[str]]:
         """With particles: the effective sample size, and the reason if it is too small to trust."""
@@ -96,8 +101,11 @@ class Belief:
         self._publish()
 
     def _publish(self) -> None:
-        self.beliefs = self._filter.beliefs(self._profile.publish)
+        self.beliefs = self._filter.beliefs(self._published)
 
 
 def _chance(belief: dict[str, float], states: Sequence[str]) -> float:
-    return min(1.0, sum(belief[state] for state in states))
+    chance = 0.0
+    for state in states:
+        chance += belief[state]
+    return chance if chance < 1 else 1.0

@@ -17,10 +17,10 @@ MAX_CANDIDATES_WITH_PARTICLES = 4
 """Their steps take milliseconds, and the alarm waits for its reasons."""
 MAX_REASONS = 4
 MIN_ODDS_RATIO = 1.5
-_STRETCHES = 4
+_STRETCHES = 2
 
 
-class Stretch(msgspec.Struct):
+class Stretch(msgspec.Struct, gc=False):
     before: FilterState
     observed: list[dict[str, Any]] = []
     quoted: list[dict[str, float]] = []

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import NamedTuple
 
+import msgspec
+
 from edge.alarms.board import AlarmBoard, random_id
 from edge.alarms.spec import LOST_TRACK, SENSOR_FAULT
 from edge.core import state as saved
@@ -31,7 +33,7 @@ from firmware_bridge.samples import Samples
 _NOT_BLAMED: Set[str] = frozenset()
 
 
-class Slice(NamedTuple):
+class Slice(msgspec.Struct, frozen=True, eq=False, gc=False):
     t: float
     """Its end."""
     evidence: Evidence
@@ -43,11 +45,13 @@ class Slice(NamedTuple):
     position: int
     """In that run."""
     run_samples: Samples
-    rows: slice
+    first_row: int
+    end_row: int
 
     @property
     def samples(self) -> Samples:
-        return self.run_samples[self.rows]
+        samples, first, end = self.run_samples, self.first_row, self.end_row
+        return samples if end - first == len(samples.t) else samples[first:end]
 
 
 class Output(NamedTuple):
@@ -62,8 +66,10 @@ class Monitor:
         profile: Profile,
         feeds: Sequence[Feed] = (Feed(),),
         new_id: Callable[[], str] = random_id,
+        wants_status: bool = True,
     ) -> None:
-        self.name, self.profile, self.feeds = name, profile, feeds
+        """Without `wants_status` it is quicker, but its slices have only the beliefs that alarms are on."""
+        self.name, self.profile, self.feeds, self._wants_status = name, profile, feeds, wants_status
         self.counters: Counter[str] = Counter()
         self.quiet = False
         self.latest: Slice | None = None
@@ -75,7 +81,9 @@ class Monitor:
         self._blind = False
         self._run_slices = MAX_RUN_SLICES
         self._signals = Signals(profile)
-        self._belief = Belief(profile)
+        self._belief = Belief(
+            profile, profile.publish if wants_status or self._signals.read_beliefs else None
+        )
         self._ticked_monotonic_s: float | None = None
 
     @property
@@ -169,72 +177,64 @@ class Monitor:
 
     def _filter_run(self, closed: ClosedSlices, checked: CheckedSlices, first: int, output: Output) -> int:
         """Returns how many slices it did. It stops if an alarm changes that signals took for unchanged."""
-        signals, observer, board = self._signals, self.profile.observer, self.alarms
+        signals, observer, board, belief = self._signals, self.profile.observer, self.alarms, self._belief
         count = 1 if signals.read_beliefs else min(self._run_slices, len(checked.availability) - first)
-        causes, beliefs = board.causes, self._belief.beliefs
-
-        def measure(count: int) -> Run:
-            readings, stop = checked.readings, first + count
-            if count < len(checked.availability):
-                readings = {name: series.of_slices(first, stop) for name, series in readings.items()}
-            edges_s, availability = closed.edges_s[first : stop + 1], checked.availability[first:stop]
-            slice_s, features = self.profile.slice_s, self.profile.features
-            return signals.measure(Run(edges_s, readings, availability, slice_s, features, causes, beliefs))
-
+        causes, beliefs = board.causes, belief.beliefs
         before = signals.save() if signals.read_alarms and count > 1 else None
-        run = measure(count)
-        bounds = closed.bounds[first : first + count + 1].tolist()
-        for index, (observed, quoted) in enumerate(
-            zip(observer.observe(run), observer.quoted(run), strict=True)
-        ):
-            t, in_service = run.edges_s[index + 1], run.availability[index].in_service
-            faults, conditions = checked.faults[first + index], run.conditions.get(index, {})
-            evidence, conditions = self._believe(observed, quoted, faults, conditions, in_service)
-            if not in_service:
-                run.status[index]["service"] = "out_of_service"
-            elif self._is_blind(run.availability[index].live):
-                run.status[index]["signal"] = "none"
+        run = self._measure(closed, checked, first, count, causes, beliefs)
+        observed, quoted, bounds = observer.observe(run), observer.quoted(run), closed.bounds.tolist()
+        for index, (live, _, _, in_service) in enumerate(run.availability):
+            at, t, status = first + index, run.edges_s[index + 1], run.status[index]
+            conditions = run.conditions.get(index, {}) if in_service else {}
+            if in_service:
+                evidence = self._believe(observed[index], quoted[index], checked.faults[at], conditions)
+                if live is not self._live:
+                    self._live, self._blind = live, self.profile.missing_channels(live) is not None
+                if self._blind:
+                    status["signal"] = "none"
+            else:
+                evidence, status["service"] = belief.step({}, quoted[index]), "out_of_service"
             if self.profile.prior.particles:
-                run.status[index]["effective_sample_size"], conditions[LOST_TRACK] = self._belief.sampling()
-            beliefs_now, probabilities = self._belief.beliefs, self._belief.probabilities()
-            rows = slice(bounds[index], bounds[index + 1])
-            self.latest = Slice(
-                t,
-                evidence,
-                beliefs_now,
-                probabilities,
-                run.status[index],
-                run.features,
-                index,
-                closed.samples,
-                rows,
-            )
+                status["effective_sample_size"], conditions[LOST_TRACK] = belief.sampling()
+            chances, rows = belief.probabilities(), (closed.samples, bounds[at], bounds[at + 1])
+            self.latest = Slice(t, evidence, belief.beliefs, chances, status, run.features, index, *rows)
             output.slices.append(self.latest)
             board.quiet = self.quiet or not in_service
-            if buttons := checked.buttons.get(first + index):
-                output.events.extend(self._obey_buttons(buttons, conditions, t))
-            output.events.extend(
-                board.judge(t, probabilities if evidence else None, conditions, self._belief)
-            )
-            if before is not None and board.causes is not causes and index + 1 < count:
+            if at in checked.buttons:
+                output.events.extend(self._obey_buttons(checked.buttons[at], conditions, t))
+            if events := board.judge(t, chances if evidence else None, conditions, belief):
+                output.events.extend(events)
+            if board.causes is not causes and before is not None and index + 1 < count:
                 signals.restore(before)
-                measure(count := index + 1)
-                self._run_slices = (
-                    count  # So that an alarm that changes often costs little measuring in vain.
-                )
+                # Shorter runs, so that an alarm that changes often costs little measuring in vain.
+                self._run_slices = count = index + 1
+                self._measure(closed, checked, first, count, causes, beliefs)
                 break
         self._run_slices = min(2 * self._run_slices, MAX_RUN_SLICES)
         self._blamed = run.blamed.get(count - 1, _NOT_BLAMED)
         self.counters["slices"] += count
         return count
 
+    def _measure(
+        self,
+        closed: ClosedSlices,
+        checked: CheckedSlices,
+        first: int,
+        count: int,
+        causes: Mapping[str, str],
+        beliefs: Beliefs,
+    ) -> Run:
+        readings, edges_s, availability = checked.readings, closed.edges_s, checked.availability
+        if count < len(availability):
+            stop = first + count
+            readings = {name: series.of_slices(first, stop) for name, series in readings.items()}
+            edges_s, availability = edges_s[first : stop + 1], availability[first:stop]
+        slice_s, features = self.profile.slice_s, self.profile.features
+        run = Run(edges_s, readings, availability, slice_s, features, causes, beliefs, self._wants_status)
+        return self._signals.measure(run)
+
     def _channels_of(self, feed: Feed) -> Sequence[str]:
         return self.timeline.channels_of(feed)
-
-    def _is_blind(self, live: Set[str]) -> bool:
-        if live is not self._live:
-            self._live, self._blind = live, self.profile.missing_channels(live) is not None
-        return self._blind
 
     def _believe(
         self,
@@ -242,22 +242,19 @@ class Monitor:
         quoted: dict[str, float],
         faults: Sequence[str],
         conditions: dict[str, list[str]],
-        in_service: bool,
-    ) -> tuple[Evidence, dict[str, list[str]]]:
-        """One step of the filter. Returns the evidence that it took, and all the health conditions."""
-        if not in_service:
-            return self._belief.step({}, quoted), {}
+    ) -> Evidence:
+        """One step of the filter. Returns the evidence that it took, and adds the faults to `conditions`."""
         if SENSOR_FAULT in conditions:
             self.counters["stuck_slices"] += 1
         if faults:
             conditions[SENSOR_FAULT] = [*faults, *conditions.get(SENSOR_FAULT, ())]
         try:
-            return self._belief.step(observed, quoted), conditions
+            return self._belief.step(observed, quoted)
         except ImpossibleEvidence:
             self.counters["impossible_evidence"] += 1
             reason = "the model calls these readings impossible, so they are skipped"
             conditions.setdefault(SENSOR_FAULT, []).append(reason)
-            return self._belief.step({}, {}), conditions
+            return self._belief.step({}, {})
 
     def _obey_buttons(
         self, buttons: Sequence[ButtonEvent], conditions: dict[str, list[str]], t: float

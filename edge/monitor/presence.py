@@ -15,7 +15,7 @@ _INTERVAL_MEMORY = 0.8
 _POLL_JITTER = 1.25
 
 
-class PresenceState(msgspec.Struct):
+class PresenceState(msgspec.Struct, gc=False):
     silent_s: dict[str, float] = {}
     """For each channel that has ever had a reading."""
     unexcused_s: dict[str, float] = {}

@@ -16,7 +16,7 @@ LONGEST_GAP_READINGS = 16
 SLOW_AFTER_READINGS = 36
 
 
-class ChannelHistory(msgspec.Struct):
+class ChannelHistory(msgspec.Struct, gc=False):
     t: float = -math.inf
     value: float = math.nan
     lowest: float = math.inf
@@ -24,7 +24,7 @@ class ChannelHistory(msgspec.Struct):
     """The first three different readings. A switch has only two."""
 
 
-class SensorHistory(msgspec.Struct):
+class SensorHistory(msgspec.Struct, gc=False):
     heard_s: float = math.nan
     steady_s: float = 0.0
     missed: float = 0.0
@@ -32,7 +32,7 @@ class SensorHistory(msgspec.Struct):
     too_slow: str | None = None
 
 
-class QualityState(msgspec.Struct):
+class QualityState(msgspec.Struct, gc=False):
     channels: dict[str, ChannelHistory] = {}
     sensors: dict[str, SensorHistory] = {}
 

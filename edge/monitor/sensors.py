@@ -1,7 +1,9 @@
 """From closed slices to the readings that signals may use, and each channel's health."""
 
+import functools
 import itertools
 import math
+import operator
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import NamedTuple
@@ -24,7 +26,7 @@ RATE_WINDOW_S = 10.0
 _NONE: Set[str] = frozenset()
 
 
-class CheckedSlices(NamedTuple):
+class CheckedSlices(msgspec.Struct, gc=False):
     readings: Mapping[str, Series]
     buttons: Mapping[int, list[ButtonEvent]]
     availability: list[Availability]
@@ -83,13 +85,14 @@ class Sensors:
         possible, impossible = self._split(closed)
         buttons = button_events(self._profile.buttons, self._buttons, possible, len(closed.edges_s) - 1)
         checked = CheckedSlices(possible, buttons, [], [])
-        slice_s, presence = self._profile.slice_s, self.presence
+        slice_s, presence, serves = self._profile.slice_s, self.presence, True
         for index, pattern in enumerate(_patterns(closed, possible, impossible)):
             skipped = 0 if index else closed.skipped
             if skipped or not presence.settled or not presence.state.in_service or pattern != self._pattern:
                 repeated = [name for name in pattern.present if self._repeats(name, possible[name], index)]
                 self._pattern, self._result = pattern, self._step(pattern, repeated, (skipped + 1) * slice_s)
             checked.availability.append(self._result[0])
+            serves &= self._result[0].in_service
             checked.faults.append(self._result[1])
         self._count(possible, closed.edges_s)
         flaws = self._quality.flaws(possible, closed.edges_s)
@@ -97,10 +100,9 @@ class Sensors:
             checked.availability[index] = _flawed(checked.availability[index], found)
             checked.faults[index] = [*checked.faults[index], *(flaw.reason for flaw in found)]
         self._faulty = checked.availability[-1].faulty
-        if not flaws and all(one.in_service for one in checked.availability):
-            return checked
-        usable = {name: _while_live(name, series, checked.availability) for name, series in possible.items()}
-        return checked._replace(readings=usable)
+        if flaws or not serves:
+            checked.readings = {n: _while_live(n, one, checked.availability) for n, one in possible.items()}
+        return checked
 
     def status(self, blamed: Set[str]) -> dict[str, ChannelStatus]:
         """`blamed` are those that a signal has just found at fault."""
@@ -128,10 +130,12 @@ class Sensors:
         samples, bounds = closed.samples, closed.bounds
         t, channels, values = samples.t, samples.channels, samples.values
         low, high = self._profile.limits(channels)
-        within = (values >= low) & (values <= high)
-        possible = {name: Series(t, column, bounds) for name, column in zip(channels, values.T, strict=True)}
+        possible = {name: Series(t, values[:, column], bounds) for column, name in enumerate(channels)}
         impossible: dict[str, Series] = {}
-        if np.count_nonzero(within) == within.size:
+        if len(t) == 1 and all(map(_is_within, values[0].tolist(), low, high)):  # Quicker than arrays.
+            return possible, impossible
+        within = (values >= low) & (values <= high)
+        if within.all():
             return possible, impossible
         for name, kept, least, most in zip(channels, within.T, low, high, strict=True):
             series = possible[name]
@@ -173,7 +177,7 @@ class Sensors:
         if overdue := state.out_of_service_s >= limit_s:
             faults.insert(0, f"out of service for more than {limit_s / 3600:g} h")
         serving = state.in_service or overdue
-        return Availability(live if serving else _NONE, set(state.silent_s), _NONE, serving), faults
+        return _shared(frozenset(live if serving else ()), frozenset(state.silent_s), serving), faults
 
     def _count(self, possible: Mapping[str, Series], edges_s: Sequence[float]) -> None:
         """For the rates and latest readings in `status`."""
@@ -196,6 +200,12 @@ def _patterns(
     closed: ClosedSlices, possible: Mapping[str, Series], impossible: Mapping[str, Series]
 ) -> list[_Pattern]:
     count, filled = len(closed.edges_s) - 1, _filled(closed.bounds)
+    if len(closed.feed_bounds) == 1 and IN_SERVICE not in possible and all(filled):
+        for series in possible.values():
+            if series.bounds is not closed.bounds:
+                break
+        else:
+            return [_complete(closed.samples.channels)] * count
     heard = [filled if bounds is closed.bounds else _filled(bounds) for bounds in closed.feed_bounds]
     has = [
         filled if series.bounds is closed.bounds else _filled(series.bounds) for series in possible.values()
@@ -214,8 +224,24 @@ def _patterns(
     return patterns
 
 
+@functools.lru_cache(256)
+def _shared(live: Set[str], fitted: Set[str], in_service: bool) -> Availability:
+    return Availability(live, fitted, _NONE, in_service)
+
+
+@functools.lru_cache(64)
+def _complete(channels: tuple[str, ...]) -> _Pattern:
+    """The usual one: a sole source gave a possible reading of each of its channels."""
+    return _Pattern([True], list(channels), [], None)
+
+
+def _is_within(value: float, low: float, high: float) -> bool:
+    return low <= value <= high
+
+
 def _filled(bounds: IntArray) -> list[bool]:
-    return [start < stop for start, stop in itertools.pairwise(bounds.tolist())]
+    rows = bounds.tolist()
+    return list(map(operator.lt, rows, rows[1:]))
 
 
 def _flawed(availability: Availability, flaws: Sequence[Flaw]) -> Availability:

@@ -4,13 +4,12 @@ import contextlib
 from collections.abc import Mapping
 
 import msgspec
-import numpy as np
 
 from edge.core import state as saved
 from edge.core.errors import InputError
 from edge.core.messages import Command
 from edge.profiles.profile import Profile
-from edge.signals.run import Run
+from edge.signals.run import Run, no_values
 
 
 class SavedSignal(msgspec.Struct):
@@ -26,7 +25,7 @@ class Signals:
         self.read_beliefs = any(signal.reads_beliefs for signal in profile.signals.values())
 
     def measure(self, run: Run) -> Run:
-        nothing = np.full(len(run), np.nan)
+        nothing = no_values(len(run))
         for name, signal in self._profile.signals.items():
             measured = signal.measure(self._states[name], run)
             for key, feature in self._profile.feature_names[name]:

@@ -9,7 +9,6 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -30,7 +29,7 @@ _ROUNDING_S = 1e-6
 """A row that is meant to lie on a boundary belongs to the later slice, however its time was rounded."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Feed:
     """What a monitor takes from one source."""
 
@@ -44,7 +43,7 @@ class Feed:
     """Channels among the rules that the source may not have. The others are missed if they never come."""
 
 
-class ClosedSlices(NamedTuple):
+class ClosedSlices(msgspec.Struct, frozen=True, gc=False):
     """Consecutive slices. Slice `i` ends at `edges_s[i + 1]`, and has the rows `bounds[i]:bounds[i + 1]`."""
 
     edges_s: list[float]

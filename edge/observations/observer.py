@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from edge.core.errors import InputError
@@ -14,6 +14,8 @@ from edge.signals.run import Feature, Run
 Observed: TypeAlias = dict[str, Finding]
 """One slice's findings, by observation. Several may bear on one node."""
 
+_MAX_SHARED = 1024
+_NOTHING_QUOTED: dict[str, float] = {}
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
@@ -31,6 +33,7 @@ class Observer:
         self.nodes = {name: observation.node for name, observation in observations.items()}
         self._named_as_nodes = all(name == node for name, node in self.nodes.items())
         self._weighers = []
+        self._shared: dict[tuple[Finding | None, ...], Observed] = {}
         self._words: dict[str, Mapping[str, str]] = {}
         for name, observation in observations.items():
             node = network.nodes[observation.node]
@@ -50,21 +53,32 @@ class Observer:
         self._quoted = sorted({name for text in texts for name in _PLACEHOLDER.findall(text)} & {*features})
 
     def observe(self, run: Run) -> list[Observed]:
-        observed: list[Observed] = [{} for _ in range(len(run))]
-        for name, weigh, when in self._weighers:
+        """Slices with the same findings share them, also between monitors, so nobody may change one."""
+        columns: list[Sequence[Finding | None]] = []
+        for _, weigh, when in self._weighers:
             findings = weigh(run)
             if when is not None:
                 allowed = (run.value(when) >= 0.5).tolist()
                 findings = [finding if ok else None for finding, ok in zip(findings, allowed, strict=True)]
-            for one, finding in zip(observed, findings, strict=True):
-                if finding is not None:
-                    one[name] = finding
+            columns.append(findings)
+        return list(map(self._observed, zip(*columns, strict=True) if columns else [()] * len(run)))
+
+    def _observed(self, findings: tuple[Finding | None, ...]) -> Observed:
+        try:
+            return self._shared[findings]
+        except KeyError:
+            is_shared = len(self._shared) < _MAX_SHARED
+        except TypeError:  # Likelihoods seldom repeat.
+            is_shared = False
+        observed = {w[0]: one for w, one in zip(self._weighers, findings, strict=True) if one is not None}
+        if is_shared:
+            self._shared[findings] = observed
         return observed
 
     def quoted(self, run: Run) -> list[dict[str, float]]:
         """For each slice, the features that the words quote."""
         if not self._quoted:
-            return [{}] * len(run)
+            return [_NOTHING_QUOTED] * len(run)
         values: list[dict[str, float]] = [{} for _ in range(len(run))]
         for name in self._quoted:
             for one, value in zip(values, run.value(name).tolist(), strict=True):

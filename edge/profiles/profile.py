@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-import numpy as np
 
 from edge.alarms.advice import Advise
 from edge.alarms.spec import AlarmSpec, button_channels
-from edge.core.arrays import FloatArray
 from edge.inference.filter import Filter
 from edge.model.network import Network
 from edge.observations.base import Observation
@@ -79,6 +77,11 @@ class Profile:
         return button_channels(self.alarms.values())
 
     @functools.cached_property
+    def alarm_states(self) -> dict[str, tuple[str, tuple[str, ...]]]:
+        """The node and states of each alarm that is on one."""
+        return {name: (spec.node, spec.states) for name, spec in self.alarms.items() if spec.node}
+
+    @functools.cached_property
     def feature_names(self) -> dict[str, list[tuple[str, str]]]:
         """For each signal, its own name for each feature, and the profile's."""
         signals = self.signals.items()
@@ -87,14 +90,13 @@ class Profile:
         }
 
     @functools.cached_property
-    def limits(self) -> Callable[[tuple[str, ...]], tuple[FloatArray, FloatArray]]:
+    def limits(self) -> Callable[[tuple[str, ...]], tuple[list[float], list[float]]]:
         """The lowest and highest possible readings of some channels."""
 
         @functools.lru_cache(64)
-        def of(channels: tuple[str, ...]) -> tuple[FloatArray, FloatArray]:
+        def of(channels: tuple[str, ...]) -> tuple[list[float], list[float]]:
             specs = [self.channels[name] for name in channels]
-            low, high = np.array([s.min for s in specs]), np.array([s.max for s in specs])
-            return low.clip(min=-LARGEST_READING), high.clip(max=LARGEST_READING)
+            return [max(s.min, -LARGEST_READING) for s in specs], [min(s.max, LARGEST_READING) for s in specs]
 
         return of
 

@@ -4,6 +4,8 @@ How the slices are grouped into runs never changes a feature. A signal's setting
 between monitors; all that it remembers is in its state.
 """
 
+import functools
+import math
 from collections.abc import Mapping
 from typing import ClassVar, Generic, TypeAlias, TypeVar
 
@@ -20,6 +22,7 @@ Measured: TypeAlias = dict[str, float | str]
 
 SOLE = ""
 """The key of a signal's only feature, which then goes by the signal's own name."""
+_NO_NAMES: frozenset[str] = frozenset()
 
 
 def feature_name(signal: str, feature: str) -> str:
@@ -94,11 +97,14 @@ class SliceSignal(Signal[State], frozen=True):
         raise NotImplementedError
 
     def measure(self, state: State, run: Run) -> Mapping[str, FloatArray]:
-        declared, count = self.features(), len(run)
-        columns: dict[str, list[float]] = {}
-        for index in range(count):
-            for name, value in self.measure_slice(state, Window(run, index)).items():
-                if name not in columns:
-                    columns[name] = [np.nan] * count
-                columns[name][index] = declared[name].states.index(value) if isinstance(value, str) else value
-        return {name: np.array(column, float) for name, column in columns.items()}
+        measured = [self.measure_slice(state, Window(run, index)) for index in range(len(run))]
+        declared, columns = self.features(), {}
+        for name in _NO_NAMES.union(*measured):
+            values = [one.get(name, math.nan) for one in measured]
+            columns[name] = np.array(list(map(_numbers(declared[name].states).get, values, values)), float)
+        return columns
+
+
+@functools.cache
+def _numbers(states: tuple[str, ...]) -> Mapping[str | float, str | float]:
+    return {state: float(number) for number, state in enumerate(states)}

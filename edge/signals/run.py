@@ -18,6 +18,14 @@ NO_READINGS: FloatArray = np.empty(0)
 _REDUCTIONS = {"mean": np.add, "min": np.minimum, "max": np.maximum}
 
 
+@functools.lru_cache(16)
+def no_values(slices: int) -> FloatArray:
+    """A feature that has no value in any slice. It is shared, and cannot be written to."""
+    values = np.full(slices, np.nan)
+    values.flags.writeable = False
+    return values
+
+
 class Feature(NamedTuple):
     """Describes one number that a signal gives for each slice."""
 
@@ -61,13 +69,15 @@ class Series(NamedTuple):
         """One number for each slice. Of an even count, the median is the higher of the middle two."""
         values, bounds = self.values, self.bounds
         if len(bounds) == 2 and len(values) == 1:
-            return values.copy()
+            return values
         starts, counts = bounds[:-1], bounds[1:] - bounds[:-1]
         filled = counts > 0
         result = np.full(len(counts), np.nan)
         starts, sizes = starts[filled], counts[filled]
         if summary == "last" or len(values) == len(sizes):
             result[filled] = values[starts + sizes - 1]
+        elif summary == "median" and len(values) and len(values) == len(sizes) * (size := sizes.max()):
+            result[filled] = np.sort(values.reshape(-1, size))[:, size // 2]
         elif summary == "median":
             ranked = values[np.lexsort((values, np.arange(len(counts)).repeat(counts)))]
             result[filled] = ranked[starts + sizes // 2]
@@ -92,6 +102,7 @@ class Run:
         declared: Mapping[str, Feature],
         active: Mapping[str, str],
         beliefs: Beliefs,
+        wants_status: bool = True,
     ) -> None:
         self.edges_s = edges_s
         """Slice `i` is `edges_s[i] <= t < edges_s[i + 1]`."""
@@ -110,6 +121,10 @@ class Run:
         """By slice, the channels that those reasons are about."""
         self.status: list[dict[str, str | float]] = [{} for _ in availability]
         """Published beside the beliefs: words such as `protection`, measures such as `stride_s`."""
+        self.wants_status = wants_status
+        """False where only alarms matter. Work that serves nothing but the status may then be left out."""
+        self._slice_readings: Sequence[Readings] = ()
+        self._medians: Sequence[Mapping[str, float]] = ()
 
     @classmethod
     def of_features(
@@ -142,7 +157,7 @@ class Run:
     def summary(self, channel: str, summary: Summary = "mean") -> FloatArray:
         """One number for each slice's readings of a channel."""
         series = self.readings.get(channel)
-        return series.summary(summary) if series else np.full(len(self), np.nan)
+        return series.summary(summary) if series else no_values(len(self))
 
     def value(self, name: str, summary: Summary = "mean") -> FloatArray:
         """A feature or, if none has this name, the channel's summary."""
@@ -152,34 +167,33 @@ class Run:
         """The state that a feature names in each slice. One that does not exist names none."""
         if feature not in self.features:
             return [None] * len(self)
-        states = self.declared[feature].states
-        return [
-            None if math.isnan(value) else states[int(value)] for value in self.features[feature].tolist()
-        ]
+        return list(map(dict(enumerate(self.declared[feature].states)).get, self.features[feature].tolist()))
 
     def report(self, index: int, alarm: str, reason: str, channels: Iterable[str] = ()) -> None:
         self.conditions.setdefault(index, {}).setdefault(alarm, []).append(reason)
         self.blamed.setdefault(index, set()).update(channels)
 
-    @functools.cached_property
-    def slice_readings(self) -> list[Readings]:
+    def slice_readings(self) -> Sequence[Readings]:
         """For each slice, the times and values of each channel that has any."""
-        slices: list[dict[str, tuple[FloatArray, FloatArray]]] = [{} for _ in self.availability]
-        for channel, (t, values, bounds) in self.readings.items():
-            for one, (start, stop) in zip(slices, itertools.pairwise(bounds.tolist()), strict=True):
-                if start < stop:
-                    one[channel] = t[start:stop], values[start:stop]
-        return list(slices)
+        if not self._slice_readings:
+            slices: list[dict[str, tuple[FloatArray, FloatArray]]] = [{} for _ in self.availability]
+            for channel, (t, values, bounds) in self.readings.items():
+                for one, (start, stop) in zip(slices, itertools.pairwise(bounds.tolist()), strict=True):
+                    if start < stop:
+                        one[channel] = t[start:stop], values[start:stop]
+            self._slice_readings = slices
+        return self._slice_readings
 
-    @functools.cached_property
-    def medians(self) -> list[dict[str, float]]:
+    def medians(self) -> Sequence[Mapping[str, float]]:
         """For each slice, the median of each channel that has readings, which a spike does not move."""
-        slices: list[dict[str, float]] = [{} for _ in self.availability]
-        for channel, series in self.readings.items():
-            for one, value in zip(slices, series.summary("median").tolist(), strict=True):
-                if not math.isnan(value):
-                    one[channel] = value
-        return slices
+        if not self._medians:
+            slices: list[dict[str, float]] = [{} for _ in self.availability]
+            for channel, series in self.readings.items():
+                for index, value in enumerate(series.summary("median").tolist()):
+                    if value == value:  # Not NaN.
+                        slices[index][channel] = value
+            self._medians = slices
+        return self._medians
 
 
 class Window:
@@ -205,11 +219,11 @@ class Window:
 
     @property
     def readings(self) -> Readings:
-        return self.run.slice_readings[self.index]
+        return self.run.slice_readings()[self.index]
 
     @property
     def medians(self) -> Mapping[str, float]:
-        return self.run.medians[self.index]
+        return self.run.medians()[self.index]
 
     def values(self, channel: str) -> FloatArray:
         return self.readings[channel][1] if channel in self.readings else NO_READINGS

@@ -5,7 +5,7 @@ import msgspec
 from edge.signals.plant.limits import Limits
 
 
-class CommandState(msgspec.Struct):
+class CommandState(msgspec.Struct, gc=False):
     value: float | None = None
     read_s: float = 0.0
     polled: bool = False

@@ -109,7 +109,8 @@ class PositionState(Saved):
             return tolerance
         if low < self.last_command < high and not reading.resumed:
             self.jitter.add(abs(reading.command - self.last_command), limits.position.jitter_readings)
-        return tolerance + min(tolerance, limits.position.jitter_factor * self.jitter.value)
+        extra = limits.position.jitter_factor * self.jitter.value
+        return tolerance + (extra if extra < tolerance else tolerance)
 
     def _time_stroke(self, reading: Reading, tolerance: float, limits: Limits) -> Motion | None:
         position, command = limits.position, reading.command

@@ -17,9 +17,10 @@ _INPUTS = 4
 _FEEDBACK, _COMMAND, _FLAT, _ONE = range(_INPUTS, _INPUTS + 4)
 """A row is the feedback before, the last three commands, and these. `_FLAT` is the change
 since the reading before until the row is learned, and then whether it is the third small one running."""
+_NO_PRODUCTS = np.zeros((1, 1))
 
 
-class Model(msgspec.Struct):
+class Model(msgspec.Struct, omit_defaults=True, gc=False):
     weights: tuple[float, float, float, float]
     error: float
     """The standard deviation of a reading about its prediction."""
@@ -33,7 +34,7 @@ class Model(msgspec.Struct):
     """For one reading. It is small if the feedback often stands still, as a sticky valve's does."""
 
 
-class Cusum(msgspec.Struct):
+class Cusum(msgspec.Struct, omit_defaults=True, gc=False):
     """The evidence for a freeze since the feedback was at `origin`."""
 
     score: float = 0.0
@@ -63,9 +64,9 @@ class Cusum(msgspec.Struct):
         self.score = max(0.0, min(self.score + evidence, limits.threshold * (1.5 if swung else 0.5)))
 
 
-class Response(msgspec.Struct):
+class Response(msgspec.Struct, omit_defaults=True, gc=False):
     model: Model | None = None
-    products: FloatArray = msgspec.field(default_factory=lambda: np.zeros((_ONE + 1, _ONE + 1)))
+    products: FloatArray = msgspec.field(default_factory=lambda: _NO_PRODUCTS)
     """The sums of products of all rows learned, with old ones fading."""
     rows: list[float] = []
     """Not yet learned, as they may turn out to be the start of a freeze."""
@@ -101,22 +102,26 @@ class Response(msgspec.Struct):
         flat, noisy, model = self.flat, self.noisy, self.model
         if flat.score and abs(value - flat.origin) > band:
             flat.score = 0.0
-        asked = abs(u0) if abs(u0) > abs(u1) else abs(u1)
+        asked = abs(u0 if u0 * u0 > u1 * u1 else u1)
         if asked < limits.min_percent or not limits.end_percent < command < 100 - limits.end_percent:
             return False
 
+        # Every valve runs this twice a slice, so it avoids calls of min and max.
         if model is not None and (
             linear or (model.explains and abs(self.command_mean - model.command_mean) < limits.range_percent)
         ):
             a, b0, b1, b2 = model.weights
-            error = max(model.error, limits.min_error_share * band)
-            scale, residual = 0.5 / error**2, y0 - a * y1 - b0 * u0 - b1 * u1 - b2 * u2
+            if (error := limits.min_error_share * band) < model.error:
+                error = model.error
+            residual, flat_change = y0 - a * y1 - b0 * u0 - b1 * u1 - b2 * u2, change / limits.flat_share
+            scale, misfit = 0.5 / (error * error), residual * residual
             most = model.max_evidence if asked >= limits.active_share * model.command_spread else 0.0
-            evidence = scale * (residual**2 - (change / limits.flat_share) ** 2) - math.log(limits.flat_share)
+            evidence = scale * (misfit - flat_change * flat_change) - math.log(limits.flat_share)
             if evidence > 0 or flat.score:
-                flat.add(min(most, evidence), value, command, model.min_swing, limits)
+                flat.add(most if evidence > most else evidence, value, command, model.min_swing, limits)
             if model.explains:
-                evidence = max(-model.max_evidence, min(most, scale * (residual**2 - y0**2) - limits.drift))
+                evidence, least = scale * (misfit - y0 * y0) - limits.drift, -model.max_evidence
+                evidence = most if evidence > most else least if evidence < least else evidence
                 self.following -= (evidence + self.following) / limits.following_readings
                 if noisy.score and abs(self.mean - noisy.origin) > band + error:
                     noisy.score = 0.0

@@ -25,5 +25,8 @@ _NAMES_IN_RELEASE_0_1_0 = {
 }
 
 
-class Saved(msgspec.Struct, rename=_NAMES_IN_RELEASE_0_1_0):
-    """Fields are stored under their first names, so that calibration outlasts an upgrade."""
+class Saved(msgspec.Struct, rename=_NAMES_IN_RELEASE_0_1_0, omit_defaults=True, gc=False):
+    """Fields are stored under their first names, so that calibration outlasts an upgrade.
+
+    Without the collector's bookkeeping, setting a field is several times quicker.
+    """

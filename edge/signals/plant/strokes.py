@@ -75,7 +75,7 @@ def both_directions() -> tuple[StrokeTime, StrokeTime]:
     return StrokeTime(), StrokeTime()
 
 
-class Reading(msgspec.Struct):
+class Reading(msgspec.Struct, gc=False):
     """Feedback, with a command that was read no earlier. So a valve is never seen to move unasked."""
 
     t: float

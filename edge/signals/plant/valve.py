@@ -7,7 +7,7 @@ import msgspec
 
 from edge.core.messages import Command
 from edge.signals.base import Measured, SliceSignal
-from edge.signals.plant.feedback import FLOW_STATES
+from edge.signals.plant.feedback import FLOW_STATES, Sensors
 from edge.signals.plant.limits import Limits
 from edge.signals.plant.meter import BELOW_LIVE_ZERO
 from edge.signals.plant.strokes import HELD_MOTIONS, MOTIONS, Motion, Reading
@@ -77,7 +77,7 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
         if names.replaced in values or state.replaced:
             _notice_replacement(state, window, names, found)
         command, sensors = self._command(state, window, names, values.get(names.command)), state.sensors
-        placed, has_flow = names.position in live, "flow" in live
+        placed = names.position in live
         switched = names.closed in live or names.open in live
         position = sensors.position_hold.sample(values.get(names.position), command, window.end_s, limits)
         if switched:
@@ -85,35 +85,55 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
         else:
             switch, state.contacts = None, NO_CONTACTS
         motion = sensors.stem_motion(position, switch, state.contacts, placed, limits)
-        if has_flow and self.number is None:
-            motion = self._add_flow(state, window, command, motion, found)
+        if "flow" in live and self.number is None:
+            flow = sensors.flow_hold.sample(values.get("flow"), command, window.end_s, limits)
+            motion = self._add_flow(sensors, window, flow, motion, placed, placed or switched, found)
         if motion:
             found["motion"] = motion
+        if window.run.wants_status:
+            self._publish(state, window, position, command, motion)
+        return found
 
+    def _publish(
+        self,
+        state: ValveState,
+        window: Window,
+        position: Reading | None,
+        command: float | None,
+        motion: Motion | None,
+    ) -> None:
+        """Bring the wear record up to date, and enter it in the status."""
+        names, limits = names_of(self.number), self.limits
+        placed, has_flow = names.position in window.live, "flow" in window.live
         if position:
             state.record_position(position, limits)
         elif command is not None and not placed and motion not in HELD_MOTIONS:
             fault = window.active.get(self.alarm)
             if fault is None or fault in self.categories:  # A failed valve may not be moving at all.
                 state.wear.count_travel(command, limits)
-        if sensors.has_timed_stroke() or state.stroke_s is None:
+        if state.sensors.has_timed_stroke() or state.stroke_s is None:
             state.record_strokes(limits)
-        seen = state.command.value is not None and (placed or switched or has_flow)
+        seen = state.command.value is not None and (has_flow or has_stem(window, names))
         window.status[names.category] = self._category(state, window, seen)
         window.status[names.cannot_see] = state.unseen(placed, has_flow, self.number is not None, limits)
         state.publish_wear(window.status, names)
-        return found
 
     def _add_flow(
-        self, state: ValveState, window: Window, command: float | None, motion: Motion | None, found: Measured
+        self,
+        sensors: Sensors,
+        window: Window,
+        reading: Reading | None,
+        motion: Motion | None,
+        placed: bool,
+        stem: bool,
+        found: Measured,
     ) -> Motion | None:
         """Enter what the flow shows, and give the finding on motion that then stands."""
-        sensors, limits, stem = state.sensors, self.limits, has_stem(window, names_of(None))
-        if reading := sensors.flow_hold.sample(window.medians.get("flow"), command, window.end_s, limits):
+        if reading:
             if stem:
-                by_flow, finding = sensors.flow_beside_stem(reading, "position" in window.live, limits)
+                by_flow, finding = sensors.flow_beside_stem(reading, placed, self.limits)
             else:
-                by_flow, finding = sensors.flow_alone(reading, limits)
+                by_flow, finding = sensors.flow_alone(reading, self.limits)
             motion = by_flow or motion
             if finding:
                 found["flow"] = finding

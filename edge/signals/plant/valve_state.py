@@ -1,7 +1,6 @@
 """All that is remembered of one valve, and the status that is published from it."""
 
 import functools
-from typing import NamedTuple
 
 import msgspec
 
@@ -15,7 +14,7 @@ from edge.signals.plant.wear import Wear
 from edge.signals.run import Window
 
 
-class Names(NamedTuple):
+class Names(msgspec.Struct, frozen=True):
     """Of one valve's channels and status. Its number, if it has one, takes the place of the braces."""
 
     command: str = "command{}"
@@ -36,8 +35,10 @@ class Names(NamedTuple):
 
 @functools.cache
 def names_of(number: int | None) -> Names:
-    names = Names(*(name.format("" if number is None else number) for name in Names()))
-    return names if number is None else names._replace(category=f"ne107_{number}")
+    names = Names(
+        *(name.format("" if number is None else number) for name in msgspec.structs.astuple(Names()))
+    )
+    return names if number is None else msgspec.structs.replace(names, category=f"ne107_{number}")
 
 
 def has_stem(window: Window, names: Names) -> bool:

@@ -160,7 +160,7 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
             self._steps(state, contacts) * (1 + alone),
             found is not None,
         )
-        if state.strides_s:
+        if state.strides_s and window.run.wants_status:
             window.status["stride_s"] = round(statistics.median(state.strides_s), 3)
         return features
 

@@ -8,7 +8,7 @@ from edge.signals.wearer.foot import Foot
 from edge.signals.wearer.unloading import UnloadingState
 
 
-class FeetState(msgspec.Struct):
+class FeetState(msgspec.Struct, gc=False):
     feet: tuple[Foot, Foot] = msgspec.field(default_factory=lambda: (Foot(), Foot()))
     acted_s: float = -math.inf
     shoes_off: bool = False

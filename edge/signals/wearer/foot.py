@@ -34,7 +34,7 @@ class Contact(NamedTuple):
     """For a landing, the time since the one before."""
 
 
-class Foot(msgspec.Struct):
+class Foot(msgspec.Struct, gc=False):
     history: list[float] = []
     learned_s: float = -math.inf
     span: Span | None = None

@@ -14,7 +14,7 @@ from edge.signals.wearer.foot_cells import slice_cells
 from edge.signals.wearer.waist import AXES
 
 
-class StepsState(msgspec.Struct):
+class StepsState(msgspec.Struct, gc=False):
     count: int = 0
     level_g: float = 1.0
     smooth_g: float = 1.0
@@ -53,6 +53,8 @@ class Steps(Signal[StepsState], frozen=True, tag="steps"):
         return StepsState()
 
     def measure(self, state: StepsState, run: Run) -> Mapping[str, FloatArray]:
+        if not run.wants_status:
+            return {}
         by_feet = run.value(f"{self.feet}.steps").tolist()
         motions, postures = run.cases(f"{self.waist}.motion"), run.cases(f"{self.waist}.posture")
         sizes_g: list[list[float]] = []

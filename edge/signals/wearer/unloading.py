@@ -30,7 +30,7 @@ FEATURES = {
 }
 
 
-class UnloadingState(msgspec.Struct):
+class UnloadingState(msgspec.Struct, gc=False):
     left: list[float] = []
     right: list[float] = []
     """The latest cells, with NaN for a foot that was not seen."""
