@@ -6,7 +6,6 @@ from typing import TypeAlias
 
 from edge.alarms.spec import AdviceSpec
 from edge.core.errors import InputError
-from edge.inference.decisions import Adviser
 from edge.inference.filter import Filter
 from edge.model.findings import find_node
 from edge.model.formats import load_model
@@ -16,6 +15,8 @@ Advise: TypeAlias = Callable[[Filter], str]
 
 
 def load_advice(spec: AdviceSpec, monitored: Network, folder: Path, where: str) -> Advise:
+    from edge.inference.decisions import Adviser  # Most monitors give no advice.
+
     model = load_model(folder / spec.model)
     for theirs, ours in spec.nodes.items():
         states = find_node(ours, monitored.nodes, where).states
