@@ -12,8 +12,9 @@ import random
 import statistics
 import time
 import tomllib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import get_args
 
 import click
 
@@ -25,6 +26,8 @@ from edge.model.network import Evidence, Network
 from edge.monitor.monitor import Monitor
 from edge.profiles.loading import SHIPPED, load_profile
 from edge.profiles.profile import Profile
+from firmware_bridge.samples import Samples
+from hil.loop import Loop, LoopFault, random_design
 from hil.rig.plan import load_plan, shipped_scenarios
 
 MODELS = Path(__file__).parent / "models"
@@ -58,7 +61,7 @@ def hidden_nodes(network: Network) -> list[str]:
 
 
 def readings(network: Network, count: int = 2000) -> list[Evidence]:
-    """Uniformly random, so that nothing is gained from evidence that repeats."""
+    """Uniformly random, so that evidence repeats as seldom as it can."""
     rng = random.Random(1)
     observed = [node for name, node in network.nodes.items() if name.startswith(OBSERVED)]
     return [{node.name: rng.choice(node.states) for node in observed} for _ in range(count)]
@@ -115,14 +118,26 @@ def fastest(
     return peer(network, nodes, options[0])
 
 
-def monitored_evidence(profile: Profile) -> list[Evidence]:
-    """What a monitor gives its filter in the profile's shipped scenarios, in the slices that have any."""
-    evidence: list[Evidence] = []
+def simulated_runs(profile: Profile) -> Iterator[Iterable[Samples]]:
+    """The profile's shipped scenarios, or for `loop`, a loop with each fault."""
     for path in shipped_scenarios().values():
         if tomllib.loads(path.read_text())["profile"] == profile.name:
-            world, monitor = load_plan(path).world, Monitor(profile.name, profile)
-            slices = (one for samples in world.run(world.rate_hz) for one in monitor.feed(samples).slices)
-            evidence += itertools.islice(filter(None, (one.evidence for one in slices)), SLICES_PER_SCENARIO)
+            world = load_plan(path).world
+            yield world.run(world.rate_hz)
+    for fault in get_args(LoopFault) if profile.name == "loop" else ():
+        loop = Loop(random_design("flow", 5, 0, fault))
+        healthy = loop.run(600)
+        loop.inject(fault)
+        yield healthy, loop.run(3400)
+
+
+def monitored_evidence(profile: Profile) -> list[Evidence]:
+    """What a monitor gives its filter, in the slices that have any."""
+    evidence: list[Evidence] = []
+    for chunks in simulated_runs(profile):
+        monitor = Monitor(profile.name, profile)
+        slices = (one for samples in chunks for one in monitor.feed(samples).slices)
+        evidence += itertools.islice(filter(None, (one.evidence for one in slices)), SLICES_PER_SCENARIO)
     return evidence
 
 

@@ -34,8 +34,12 @@ class Contraction:
         variables: Variables,
         first_slot: int = 0,
         long_axis: int | None = None,
+        first_last: bool = False,
     ) -> None:
-        """`long_axis` is the last variable, and is kept innermost. Such a plan is for plain numbers only."""
+        """`long_axis` is the last variable, and is kept innermost. Such a plan is for plain numbers only.
+
+        With `first_last`, all the other inputs are joined before the first one.
+        """
         self._variables, self._long_axis = variables, long_axis
         self._scopes = dict(enumerate(inputs, first_slot))
         self._sizes = {slot: variables.size(scope) for slot, scope in self._scopes.items()}
@@ -47,7 +51,7 @@ class Contraction:
         self.shapes: dict[int, Shape] = {}
         """Of the table in each slot. Inputs may have any, unless the caller enters theirs before running."""
         self.entries = 0
-        root = self._plan(output)
+        root = self._plan(output, first_last)
         self.joins = dict(self._joins)
         """Those for the result, by its slot."""
         self.result = self._flat(root, output)
@@ -149,7 +153,7 @@ class Contraction:
         self._scopes[slot], self._sizes[slot] = scope, self._variables.size(scope)
         return slot
 
-    def _plan(self, output: Scope) -> int:
+    def _plan(self, output: Scope, first_last: bool) -> int:
         holders: dict[int, set[int]] = {}
         for slot, scope in self._scopes.items():
             for variable in scope:
@@ -183,6 +187,8 @@ class Contraction:
                 unjoined.add(slot)
             return waiting[0]
 
+        if first_last:
+            return join_all([join_all(self._input_slots[1:]), self._input_slots[0]])
         for variable in elimination_order(list(self._scopes.values()), output, self._variables, _MAX_ENTRIES):
             if holders[variable]:
                 join_all(holders[variable])

@@ -33,7 +33,7 @@ class _AnyStage(Protocol):
     def for_slice(self, evidence: Evidence, /) -> "_AnyStage": ...
     def advance(self, number: int, before: Any, evidence: Evidence, /) -> Any: ...
     def predict(self, posterior: Any, slices: int, /) -> Any: ...
-    def belief(self, name: str, posterior: Any, /) -> dict[str, float]: ...
+    def beliefs(self, names: Iterable[str], posterior: Any, /) -> Beliefs: ...
     def effective_sample_size(self, posterior: Any, /) -> float | None: ...
     def save(self, number: int, posterior: Any, /) -> FilterState: ...
     def before(self, state: FilterState, /) -> Any: ...
@@ -46,6 +46,8 @@ class Filter:
     With `floor` they are cut to 1e-100 instead. That suits a monitor: its pace is steady, and a state that
     was contradicted for a month does not need a month to come back. Particles always have that floor.
     """
+
+    __slots__ = ("_first", "_later", "_posterior", "_stage", "network", "particles", "slice")
 
     def __init__(
         self,
@@ -88,13 +90,10 @@ class Filter:
             self._enter(self.slice + slices, self._later.predict(self._posterior, slices - 1), {})
 
     def belief(self, node: str) -> dict[str, float]:
-        return self._stage.belief(node, self._posterior)
+        return self._stage.beliefs((node,), self._posterior)[node]
 
     def beliefs(self, nodes: Iterable[str] | None = None) -> Beliefs:
-        beliefs = {}
-        for node in self.network.nodes if nodes is None else nodes:
-            beliefs[node] = self._stage.belief(node, self._posterior)
-        return beliefs
+        return self._stage.beliefs(self.network.nodes if nodes is None else nodes, self._posterior)
 
     @property
     def effective_sample_size(self) -> float | None:

@@ -20,9 +20,10 @@ class _Block(NamedTuple):
     selector: FloatArray
 
 
-def marginals(sizes: Sequence[int]) -> Callable[[FloatArray], list[float]]:
+def marginals(sizes: Sequence[int]) -> Callable[[FloatArray], FloatArray] | None:
+    """None if the joint belief is its own marginal."""
     if len(sizes) <= 1:
-        return np.ndarray.tolist
+        return None
     blocks, start = [], 0
     while start < len(sizes):
         end = start + 1
@@ -34,23 +35,14 @@ def marginals(sizes: Sequence[int]) -> Callable[[FloatArray], list[float]]:
         earlier, later = np.ones(math.prod(sizes[:start])), np.ones(math.prod(sizes[end:]))
         blocks.append(_Block(earlier, later, np.ascontiguousarray(selector)))
         start = end
-    return (
-        functools.partial(_sums, blocks)
-        if len(blocks) > 1
-        else functools.partial(_selected, blocks[0].selector)
-    )
+    return functools.partial(_sums, blocks) if len(blocks) > 1 else blocks[0].selector.dot
 
 
-def _selected(selector: FloatArray, joint: FloatArray) -> list[float]:
-    sums: list[float] = selector.dot(joint).tolist()
-    return sums
-
-
-def _sums(blocks: Sequence[_Block], joint: FloatArray) -> list[float]:
-    sums: list[float] = []
+def _sums(blocks: Sequence[_Block], joint: FloatArray) -> FloatArray:
+    sums = []
     for earlier, later, selector in blocks:
         block = earlier.dot(joint.reshape(len(earlier), -1)) if len(earlier) > 1 else joint
         if len(later) > 1:
             block = block.reshape(-1, len(later)).dot(later)
-        sums += _selected(selector, block)
-    return sums
+        sums.append(selector.dot(block))
+    return np.concatenate(sums)

@@ -29,6 +29,19 @@ def run(operations: Iterable[Operation], slots: Slots) -> None:
         )
 
 
+def split(operations: Iterable[Operation], slot: int) -> tuple[list[Operation], list[Operation]]:
+    """Those whose results depend on the slot, and the others."""
+    dependent, others, reached = [], [], {slot}
+    for operation in operations:
+        _, left, _, right, _, result = operation
+        if left in reached or right in reached:
+            reached.add(result)
+            dependent.append(operation)
+        else:
+            others.append(operation)
+    return dependent, others
+
+
 class View(NamedTuple):
     """How to read a slot with its axes in another order and grouping."""
 

@@ -15,12 +15,15 @@ from edge.inference.contraction import Contraction, contract
 from edge.inference.factors import Factor, TooLarge, Variables
 from edge.inference.lookups import least_positive, plan_lookups
 from edge.inference.marginals import marginals
-from edge.inference.operations import Slots, run
+from edge.inference.operations import Slots, run, split
 from edge.inference.prediction import Predictor
 from edge.inference.program import Program
 from edge.inference.weights import RESCALE_BELOW, Weights
 
 _MAX_PROGRAMS = 64
+_ARRAY_BYTES = 150
+_MAX_MATRIX_STATES = 16
+"""Up to here, a step takes as long as its calls to numpy, so it is made one product with a matrix."""
 _MAX_READOUT_ENTRIES = 2**14
 
 
@@ -34,11 +37,11 @@ class Part:
 
         self.number, self.variables, self._first = number, variables, first
         self.lookups = plan_lookups(variables, first, room)
-        self._shape = variables.shape(variables.carried_out)
-        self.joint_states = math.prod(self._shape)
-        self._marginals = marginals(self._shape)
+        self.joint_states = variables.size(variables.carried_out)
+        self._marginals = marginals(variables.shape(variables.carried_out))
 
         self.before_slot, self.sums_slot, self._program_slot = slot(), slot(), slot()
+        self._readouts_slot, self._matrix_slot = slot(), slot()
         self.soft_slot = slot(0)
         """A bit for each node that has a likelihood."""
         self.shrink_slot = slot(math.prod(least_positive(lookup.table) for lookup in self.lookups))
@@ -50,7 +53,16 @@ class Part:
 
         self._belief = len(blank)
         scopes = [() if first else variables.carried_in, *(lookup.scope for lookup in self.lookups)]
-        self.plan = plan = Contraction(scopes, variables.carried_out, variables, self._belief)
+        only_carried = set().union(*scopes) == {*variables.carried_in, *variables.carried_out}
+        self._is_small = only_carried and 1 < self.joint_states <= _MAX_MATRIX_STATES
+        self.plan = plan = Contraction(
+            scopes, variables.carried_out, variables, self._belief, first_last=self._is_small
+        )
+        if self._is_small:
+            assert not plan.inputs[0].axes and not plan.result.axes
+            identity = np.eye(self.joint_states)
+            self._with_sums = np.vstack([self._marginals(identity), identity]) if self._marginals else None
+            self._joint_rows = slice(-self.joint_states, None)
         blank += plan.slots([None] * len(scopes))
         self.bytes = 24 * plan.entries + sum(lookup.table.nbytes for lookup in self.lookups)
         plan.shapes[self._belief] = (1 if first else self.joint_states,)
@@ -66,6 +78,14 @@ class Part:
             for name, stride in lookup.strides.items()
         }
 
+    @property
+    def prepared_bytes(self) -> int:
+        """About what `prepare` adds to the slots."""
+        _, evidence_only = split(self.plan.operations(PLAIN), self._belief)
+        entries = sum(math.prod(self.plan.shapes[operation[-1]]) for operation in evidence_only)
+        entries += 2 * self.joint_states**2 if self._is_small else 0
+        return 8 * entries + _ARRAY_BYTES * (len(self.lookups) + len(evidence_only) + 2)
+
     @functools.cached_property
     def predictor(self) -> Predictor | None:
         try:
@@ -73,27 +93,64 @@ class Part:
         except TooLarge:
             return None
 
+    def prepare(self, slots: Slots, plain: bool = True) -> None:
+        """Look up the rows for the evidence, and do all the arithmetic that needs no belief."""
+        key = slots[self.soft_slot] if plain else ~slots[self.soft_slot]
+        if (program := self._programs.get(key)) is None:
+            if len(self._programs) == _MAX_PROGRAMS:
+                self._programs.clear()
+            soft = {name: slot for name, slot in self.likelihood_slots.items() if slots[slot] is not None}
+            lookups = zip(self.lookups, self.row_slots, strict=True)
+            self._programs[key] = program = Program(
+                self.variables, self.plan, lookups, soft, self._carried_slot, PLAIN if plain else LOGS
+            )
+        for table, row, slot in program.rows:
+            slots[slot] = table[slots[row]] if plain else LOGS.lift(table[slots[row]])
+        run(program.preparation, slots)
+        slots[self._program_slot], slots[self._readouts_slot] = program, {}
+        if self._is_small:
+            slots[self._matrix_slot] = self._matrix(slots) if plain and not program.weighs_carried else None
+
+    def _matrix(self, slots: Slots) -> FloatArray:
+        """From the weights before to the sums for each carried node, and under those the weights after."""
+        [(_, slot, arrange, *_)] = slots[self._program_slot].forward
+        matrix: FloatArray = arrange(slots[slot]) if arrange else slots[slot]
+        return matrix if self._with_sums is None else self._with_sums.dot(matrix)
+
     def advance(self, before: Weights, slots: Slots, floor: bool) -> bool:
-        """False if the evidence is impossible."""
+        """The slots must be prepared. False if the evidence is impossible."""
         slots[self.before_slot], shrink, least = before, slots[self.shrink_slot], before.least
         if least * shrink <= SMALLEST_SAFE or (floor and least <= RESCALE_BELOW):
             before = (before.floored() if floor else before).ready_for(shrink)
-            least = before.least
+            if not (least := before.least):
+                self.prepare(slots, plain=False)
         slots[self._belief] = before.values
-        slots[self._program_slot] = program = self._begin(slots, least)
+        if (matrix := slots[self._matrix_slot]) is None:
+            values, sums = self._forward(slots)
+        else:
+            sums = matrix.dot(before.values)
+            values = sums[self._joint_rows] if self._marginals else sums
+        slots[self.number] = Weights(values, least * shrink, before.log_scale)
+        slots[self.sums_slot] = sums = sums.tolist()
+        return any(sums)
+
+    def _forward(self, slots: Slots) -> tuple[FloatArray, FloatArray]:
+        """The weights after the slice, and in plain numbers the sums for each carried node."""
+        program = slots[self._program_slot]
         run(program.forward, slots)
         values = self._flatten(slots[self._result]) if self._flatten else slots[self._result]
         if program.weighs_carried:
             values = program.arithmetic.multiply(values, slots[self._carried_slot])
-        slots[self.number] = Weights(values, least * shrink, before.log_scale)
-        slots[self.sums_slot] = sums = self._marginals(values if least else LOGS.proportions(values))
-        return any(sums)
+        shares = values if program.arithmetic is PLAIN else LOGS.proportions(values)
+        return values, self._marginals(shares) if self._marginals else shares
 
     def backward(self, after: Weights, slots: Slots, floor: bool) -> Weights:
         """From the likelihood of all that follows this slice, that of this slice too."""
         after = (after.floored() if floor else after).ready_for(shrink := slots[self.shrink_slot])
         slots[self.plan.seed] = after.values
-        program = self._begin(slots, after.least)
+        if not after.least:
+            self.prepare(slots, plain=False)
+        program = slots[self._program_slot]
         run(program.backward, slots)
         return Weights(
             self.plan.gradient(0, slots, program.arithmetic), after.least * shrink, after.log_scale
@@ -107,22 +164,28 @@ class Part:
 
     def shares(self, name: str, slots: Slots) -> list[float]:
         """The belief of a node that is not carried, up to a factor."""
-        index, stride, size = self._coded[name]
-        if seen := slots[self.row_slots[index]] // stride % (size + 1):
-            return [float(code == seen) for code in range(1, size + 1)]
+        readouts, weights = slots[self._readouts_slot], slots[self.number]
+        if name not in readouts:
+            if (state := self.state(name, slots)) is not None:
+                return [float(other == state) for other in range(self._coded[name][2])]
+            readouts[name] = self._readout(name, slots)
+        if (matrix := readouts[name]) is None or not weights.least:
+            return self._shares_by_gradient(name, self._coded[name][0], slots)
+        shares: list[float] = matrix.dot(weights.values).tolist()
+        return shares
+
+    def _readout(self, name: str, slots: Slots) -> FloatArray | None:
+        """The matrix from the weights to an unobserved node's belief, if there is one for this evidence."""
         if name not in self._readouts:
             self._readouts[name] = self._plan_readout(name)
-        own, weights = slots[self.likelihood_slots[name]], slots[self.number]
-        if (readout := self._readouts[name]) is not None and own is None and weights.least:
-            matrix, inputs = readout
-            for parent in inputs:
-                if (state := self.state(parent, slots)) is None:
-                    break
-                matrix = matrix[state]
-            else:
-                shares: list[float] = matrix.dot(weights.values).tolist()
-                return shares
-        return self._shares_by_gradient(name, index, slots)
+        if (readout := self._readouts[name]) is None or slots[self.likelihood_slots[name]] is not None:
+            return None
+        matrix, inputs = readout
+        for parent in inputs:
+            if (state := self.state(parent, slots)) is None:
+                return None
+            matrix = matrix[state]
+        return matrix
 
     def _plan_readout(self, name: str) -> tuple[FloatArray, list[str]] | None:
         """For a leaf: its table as a matrix by the joint states, for each state of its other parents.
@@ -142,9 +205,8 @@ class Part:
         family = Factor(
             tuple(variables.now[other] for other in (*(p.name for p in node.parents), name)), node.table
         )
-        table = contract(
-            [family, Factor(variables.carried_out, np.ones(self._shape))], scope, variables, PLAIN
-        )
+        ones = Factor(variables.carried_out, np.ones(self.joint_states))
+        table = contract([family, ones], scope, variables, PLAIN)
         return np.ascontiguousarray(table).reshape(*table.shape[: len(inputs) + 1], -1), inputs
 
     def _shares_by_gradient(self, name: str, index: int, slots: Slots) -> list[float]:
@@ -162,18 +224,3 @@ class Part:
             sums = arithmetic.multiply(sums, lift(own))
         shares: list[float] = arithmetic.proportions(sums).tolist()
         return shares
-
-    def _begin(self, slots: Slots, plain: float) -> Program:
-        """Look up the rows."""
-        key = slots[self.soft_slot] if plain else ~slots[self.soft_slot]
-        if (program := self._programs.get(key)) is None:
-            if len(self._programs) == _MAX_PROGRAMS:
-                self._programs.clear()
-            soft = {name: slot for name, slot in self.likelihood_slots.items() if slots[slot] is not None}
-            lookups = zip(self.lookups, self.row_slots, strict=True)
-            self._programs[key] = program = Program(
-                self.variables, self.plan, lookups, soft, self._carried_slot, PLAIN if plain else LOGS
-            )
-        for table, row, slot in program.rows:
-            slots[slot] = table[slots[row]] if plain else LOGS.lift(table[slots[row]])
-        return program

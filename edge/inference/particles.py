@@ -6,7 +6,7 @@ It carries at most a fixed number of distinct joint states. While the possible o
 import copy
 import functools
 import math
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from edge.core.arrays import FloatArray
 from edge.core.errors import InputError
+from edge.core.messages import Beliefs
 from edge.inference.evidence import impossible, likelihood
 from edge.inference.factors import MAX_BYTES, TooLarge, Variables
 from edge.inference.population import NoCandidateLeft, Population, States, rarities, sums_by
@@ -103,7 +104,10 @@ class ParticleStage:
             )
         raise impossible(self.source, number, evidence, self.nodes)
 
-    def belief(self, name: str, posterior: SampledSlice) -> dict[str, float]:
+    def beliefs(self, names: Iterable[str], posterior: SampledSlice) -> Beliefs:
+        return {name: self._belief(name, posterior) for name in names}
+
+    def _belief(self, name: str, posterior: SampledSlice) -> dict[str, float]:
         node, population = find_node(name, self.nodes, self.source), posterior.population
         if name not in posterior.sampled:
             population = population.fork(np.random.default_rng([posterior.before.seed, posterior.number, 1]))

@@ -1,6 +1,7 @@
 """The calls that one slice of a part takes, with likelihoods on one set of nodes and in one arithmetic.
 
 A program adds to the part's plan only the calls that apply the likelihoods, so it is quick to make.
+The calls that need no belief are kept apart, as their results hold for every slice with the same evidence.
 """
 
 import functools
@@ -15,7 +16,7 @@ from edge.inference.arithmetic import PLAIN, Arithmetic
 from edge.inference.contraction import Contraction
 from edge.inference.factors import Variables
 from edge.inference.lookups import Lookup
-from edge.inference.operations import Arrange, Operation, Shape
+from edge.inference.operations import Arrange, Operation, Shape, split
 
 _SMALL_ENTRIES = 4096
 
@@ -36,18 +37,19 @@ class Program:
         self._lift = None if arithmetic is PLAIN else arithmetic.lift
         self.rows: list[tuple[FloatArray, int, int]] = []
         """Each lookup's table, the slot of its row's number, and the slot for that row."""
-        self._weighing: list[Operation] = []
+        self.preparation: list[Operation] = []
         for view, (lookup, row) in zip(plan.inputs[1:], lookups, strict=True):
             self._add_lookup(lookup, row, view.slot)
         self.weighs_carried = False
         for axis, name in enumerate(variables.before):
             if name in soft:
                 function = arithmetic.multiply if self.weighs_carried else _second
-                self._weighing.append(
+                self.preparation.append(
                     (function, carried_slot, None, soft[name], self._spread(axis), carried_slot)
                 )
                 self.weighs_carried = True
-        self.forward = self._weighing + plan.operations(arithmetic)
+        self.forward, evidence_only = split(plan.operations(arithmetic), plan.inputs[0].slot)
+        self.preparation += evidence_only
         self.by_state: dict[str, tuple[FloatArray, list[int]]] = {}
         """For a node's belief: its lookup with an axis for it, and the slots of other likelihoods there."""
 
@@ -55,9 +57,8 @@ class Program:
     def backward(self) -> list[Operation]:
         seed = self._plan.seed
         weigh: list[Operation] = [(self.arithmetic.multiply, seed, None, self._carried_slot, None, seed)]
-        return (
-            self._weighing + weigh * self.weighs_carried + self._plan.operations(self.arithmetic, gradient=0)
-        )
+        operations, _ = split(self._plan.operations(self.arithmetic, gradient=0), seed)
+        return weigh * self.weighs_carried + operations
 
     def plan_by_state(self, name: str, lookup: Lookup) -> tuple[FloatArray, list[int]]:
         others = [other for other in lookup.strides if other in self._soft and other != name]
@@ -78,7 +79,7 @@ class Program:
             last = functools.partial(_reshaped, last, shape)
         for name in reversed(names):
             function = last if name == names[0] else self.arithmetic.matmul
-            self._weighing.append((function, self._soft[name], self._lift, slot, None, slot))
+            self.preparation.append((function, self._soft[name], self._lift, slot, None, slot))
 
     def _spread(self, axis: int) -> Arrange:
         """From a number per state of one carried node to one per joint state."""

@@ -2,11 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from edge.core.messages import Beliefs
 from edge.inference.conditioning import Conditioning
 from edge.inference.evidence import impossible, scaled_likelihood
 from edge.inference.factors import MAX_BYTES, Variables
@@ -15,12 +16,13 @@ from edge.inference.part import Part
 from edge.inference.state import Cost, FilterState
 from edge.inference.weights import Weights
 from edge.model.findings import find_node
-from edge.model.network import Evidence, Network, Node
+from edge.model.network import Evidence, Finding, Network, Node
 
 _STEPS_WORTH_A_MATRIX = 16
 _FLOAT = np.dtype(np.float64)
 _MAX_LOOKUP_ENTRIES = 2**17
 _LOOKUP_ENTRIES_IN_ALL = 2**23
+_MAX_PREPARED_BYTES = 2**19
 
 
 class _NodeSlots(NamedTuple):
@@ -50,14 +52,18 @@ class Stage:
         self._by_node: dict[str, _NodeSlots] = {}
         self._codes: dict[str, dict[str, tuple[int, int]]] = {}
         """For a node and its state: the slot of a lookup's row number, and what to add to it."""
-        self._places: dict[str, tuple[int, slice, list[tuple[str, int]], dict[str, float]]] = {}
-        """For a carried node: the slot of its part's sums, where its own lie there, and a blank belief."""
+        self._places: dict[str, tuple[Part, int | None, slice, list[tuple[str, int]], dict[str, float]]] = {}
+        """For a node: the slot of its part's sums if it is carried, where its own lie, and a blank belief."""
         spare_bytes = MAX_BYTES
         for number, nodes in enumerate(groups):
             self._add(Part(number, Variables(nodes, self.source), first, room, self._blank))
             if (spare_bytes := spare_bytes - self.parts[-1].bytes) < 0:
                 largest = max(self.parts, key=lambda part: part.bytes).variables
                 largest.refuse(largest.carried_out or largest.now.values())
+        self._prepared: dict[tuple[Finding, ...], Slots] = {}
+        """By certain evidence, of which a monitor sees the same few combinations again and again."""
+        entry_bytes = 24 * len(self._blank) + sum(part.prepared_bytes for part in self.parts)
+        self._most_prepared = _MAX_PREPARED_BYTES // entry_bytes
 
     def _add(self, part: Part) -> None:
         self.parts.append(part)
@@ -65,13 +71,14 @@ class Stage:
             self._by_node[name] = _NodeSlots(self.nodes[name], part, slot, 1 << position)
         for lookup, slot in zip(part.lookups, part.row_slots, strict=True):
             for name, stride in lookup.strides.items():
-                states = enumerate(self.nodes[name].states, 1)
-                self._codes[name] = {state: (slot, code * stride) for code, state in states}
-        counter = itertools.count()
-        for name in part.variables.before:
-            places = [(state, next(counter)) for state in self.nodes[name].states]
-            span, blank = slice(places[0][1], places[-1][1] + 1), dict.fromkeys(self.nodes[name].states, 0.0)
-            self._places[name] = part.sums_slot, span, places, blank
+                coded = enumerate(self.nodes[name].states, 1)
+                self._codes[name] = {state: (slot, code * stride) for code, state in coded}
+        carried = itertools.count()
+        for name in part.variables.before | part.variables.now:
+            is_carried, states = name in part.variables.before, self.nodes[name].states
+            places = list(zip(states, carried if is_carried else itertools.count(), strict=False))
+            span, blank = slice(places[0][1], places[-1][1] + 1), dict.fromkeys(states, 0.0)
+            self._places[name] = part, part.sums_slot if is_carried else None, span, places, blank
 
     def for_slice(self, evidence: Evidence) -> "Stage":
         """The quickest stage for this evidence. Each is planned when it is first needed."""
@@ -82,6 +89,18 @@ class Stage:
         return self._conditioned[state]
 
     def observe(self, evidence: Evidence) -> Slots:
+        """New slots, with all that follows from the evidence alone."""
+        try:
+            slots = self._prepared.get(key := (*evidence, *evidence.values()))
+        except TypeError:  # A likelihood is no key, and would seldom recur.
+            return self._prepare(evidence)
+        if slots is None:
+            if len(self._prepared) > self._most_prepared:
+                self._prepared.clear()
+            self._prepared[key] = slots = self._prepare(evidence)
+        return slots.copy()
+
+    def _prepare(self, evidence: Evidence) -> Slots:
         slots, codes = self._blank.copy(), self._codes
         for name, finding in evidence.items():
             if isinstance(finding, str):
@@ -91,11 +110,13 @@ class Stage:
                     continue
                 except KeyError:  # A carried node has no codes, and nor has a misspelt name.
                     pass
-            node, part, slot, bit = self._by_node.get(name) or self._node_slots(name)
+            node, part, slot, bit = self._by_node.get(name) or self._by_node[self._known(name)]
             values, least = scaled_likelihood(node, finding, self.source)
             slots[slot] = np.array(values, _FLOAT)
             slots[part.soft_slot] |= bit
             slots[part.shrink_slot] *= least
+        for part in self.parts:
+            part.prepare(slots)
         return slots
 
     def advance(self, number: int, before: Sequence[Weights], evidence: Evidence) -> Slots:
@@ -114,7 +135,7 @@ class Stage:
         if slices > _STEPS_WORTH_A_MATRIX and part.predictor:
             return part.predictor.predict(weights, slices)
         for number in range(1, slices + 1):
-            part.advance(weights, slots := self._blank.copy(), floor=False)
+            part.advance(weights, slots := self.observe({}), floor=False)
             before, weights = weights, slots[part.number]
             if number % 64 == 0:  # Stop once the belief no longer changes.
                 old, new = (logs - logs.max() for logs in (before.logs(), weights.logs()))
@@ -122,21 +143,17 @@ class Stage:
                     break
         return weights
 
-    def belief(self, name: str, slots: Slots) -> dict[str, float]:
+    def beliefs(self, names: Iterable[str], slots: Slots) -> Beliefs:
         # For so few numbers, plain loops are faster than numpy or a comprehension.
-        if carried := self._places.get(name):
-            slot, span, places, blank = carried
-            sums, belief = slots[slot], blank.copy()
+        beliefs = {}
+        for name in names:
+            part, slot, span, places, blank = self._places.get(name) or self._places[self._known(name)]
+            sums = part.shares(name, slots) if slot is None else slots[slot]
+            beliefs[name] = belief = blank.copy()
             total = sum(sums[span])
             for state, place in places:
                 belief[state] = sums[place] / total
-        else:
-            node, part, _, _ = self._node_slots(name)
-            shares, belief = part.shares(name, slots), {}
-            total = sum(shares)
-            for place, state in enumerate(node.states):
-                belief[state] = shares[place] / total
-        return belief
+        return beliefs
 
     def effective_sample_size(self, slots: Slots) -> None:
         return None
@@ -160,9 +177,9 @@ class Stage:
         for name, (node, part, slot, _) in self._by_node.items():
             if slots[slot] is not None:
                 found[name] = slots[slot].tolist()
-            elif name not in self._places and (state := part.state(name, slots)) is not None:
+            elif name not in part.variables.before and (state := part.state(name, slots)) is not None:
                 found[name] = node.states[state]
         return FilterState(number, [slots[part.before_slot] for part in self.parts], found)
 
-    def _node_slots(self, name: str) -> _NodeSlots:
-        return self._by_node.get(name) or self._by_node[find_node(name, self.nodes, self.source).name]
+    def _known(self, name: str) -> str:
+        return find_node(name, self.nodes, self.source).name

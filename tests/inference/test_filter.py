@@ -340,6 +340,32 @@ def test_a_restored_filter_has_the_same_beliefs_bit_for_bit(seed):
         assert restored.beliefs() == tracker.beliefs()
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_evidence_that_another_filter_has_seen_gives_the_same_beliefs_bit_for_bit(seed):
+    rng = np.random.default_rng(seed)
+    network = random_network(rng, 5)
+    slices = random_evidence(rng, network, 8)
+    fresh, used = Filter(network, slices[0]), Filter(network, slices[0])
+    other = used.fork()
+    for evidence in slices[1:]:
+        other.step(evidence)
+        other.beliefs()
+    for evidence in slices[1:]:
+        fresh.step(evidence)
+        used.step(evidence)
+        assert used.beliefs() == fresh.beliefs()
+
+
+def test_evidence_that_never_repeats_takes_no_more_memory_than_is_set_aside():
+    tracker = Filter(example("umbrella"))
+    tracemalloc.start()
+    for number in range(1, 3000):
+        tracker.step({"Umbrella": (1.0, 1 / number)})
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2**20
+
+
 def test_a_filter_can_be_sent_to_another_process():
     tracker = Filter(example("three-valves"))
     tracker.skip(100)
