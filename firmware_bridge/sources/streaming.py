@@ -1,5 +1,7 @@
 """A device that sends rows without being asked."""
 
+from collections.abc import Callable
+
 from firmware_bridge.samples import Samples
 from firmware_bridge.sources.linked import LinkedSource
 from firmware_bridge.stream import Stream
@@ -11,6 +13,8 @@ class StreamSource(LinkedSource):
     def __init__(self, name: str, transport: Transport, stream: Stream, timeout_s: float) -> None:
         super().__init__(name, transport, stream.counters, timeout_s)
         self.counters.update(backlogs=0)
+        self.on_read: Callable[[bytes, bool, float], None] | None = None
+        """Gets the bytes of each poll, whether the link is then open, and the time."""
         self._stream = stream
         self._due_s: float | None = None
 
@@ -37,6 +41,8 @@ class StreamSource(LinkedSource):
         if transport.open_if_due(monotonic_s):
             self._stream.reconnect(transport.opens_mid_record)
         data = transport.read(monotonic_s)
+        if self.on_read:
+            self.on_read(data, transport.is_open, monotonic_s)
         chunks = self._stream.feed(data, monotonic_s)
         if transport.is_open:
             transport.write(self._stream.decoder.request(monotonic_s), monotonic_s)

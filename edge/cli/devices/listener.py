@@ -15,6 +15,7 @@ from edge.cli.devices.addresses import FORMATS, Address, parse_address
 from edge.cli.devices.recognition import recognise
 from edge.config.sources import open_configured, subscription_for
 from edge.core.errors import InputError, suggest
+from edge.recordings.capture import CaptureWriter
 from firmware_bridge.samples import Samples
 from firmware_bridge.settings import SourceSettings
 from firmware_bridge.sources import Source, silence_limit_s
@@ -44,6 +45,7 @@ class Listener:
         self.settings = address.settings
         self.source: Source | None = None
         """None until the format is known."""
+        self.capture: CaptureWriter | None = None
         self._address, self._longest_step_s = address, longest_step_s
         self._link_counters: Counter[str] = Counter()
         self._link: Transport | None = None
@@ -64,6 +66,7 @@ class Listener:
         try:
             if address.given is None:
                 self.source = open_configured(self.settings, address.broker, address.folder)
+                self._capture_from(self.source)
                 while not self.source.is_open:
                     yield self._poll(self.source)
                     self._refuse_dead_link(self.source)
@@ -98,6 +101,11 @@ class Listener:
             or f"no rows came from {self.settings.location}. Check the device's power and settings."
         )
 
+    def _capture_from(self, source: Source) -> None:
+        if self.capture and isinstance(source, StreamSource):
+            self.capture.describe(self.settings)
+            source.on_read = self.capture.add
+
     def _poll(self, source: Source) -> list[Samples]:
         self._wait(source.fileno(), source.due_s())
         return source.poll(time.monotonic())
@@ -127,6 +135,8 @@ class Listener:
             if not (yield from self._sample(link, given, bool(bauds))):
                 return
             link.close()
+            if self.capture:
+                self.capture.restart()
             self.settings = replace(self.settings, baud=bauds.pop(0))
 
     def _sample(
@@ -140,6 +150,8 @@ class Listener:
             if data := link.read(now_s):
                 judge_s = judge_s if reads else now_s + SAMPLE_S
                 reads.append((data, now_s))
+            if self.capture:
+                self.capture.add(data, link.is_open, now_s)
             is_last = now_s >= self._end_s
             is_full = bool(data) and sum(len(data) for data, _ in reads) > MAX_SAMPLE_BYTES
             if is_last or is_full or now_s >= judge_s:
@@ -162,6 +174,7 @@ class Listener:
         stream = Stream.of(settings, timeout_s)
         stream.reconnect(link.opens_mid_record)
         self.source = StreamSource(settings.name, link, stream, timeout_s)
+        self._capture_from(self.source)
         return [samples for read in (*reads, (b"", time.monotonic())) for samples in stream.feed(*read)]
 
 

@@ -16,6 +16,7 @@ from edge.cli.devices.listener import config_option, listener_for
 from edge.cli.tables import print_notes
 from edge.core.errors import InputError
 from edge.core.text import printable
+from edge.recordings.capture import CaptureWriter
 from edge.recordings.writer import RecordingWriter
 from firmware_bridge.samples import Samples
 
@@ -28,17 +29,31 @@ FLUSH_INTERVAL_S = 1.0
 @address_options
 @config_option
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), help="[default: until Ctrl-C]")
-def record(port: str, output: Path, seconds: float | None, **options: Any) -> None:
+@click.option(
+    "--raw",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Also save the bytes with their timing, as a capture that the test rig can play.",
+)
+def record(port: str, output: Path, seconds: float | None, raw: Path | None, **options: Any) -> None:
     """Save what a device sends as a recording.
 
     OUTPUT is a new .csv, .csv.gz or .csv.xz file. Recording goes on across unplugging and resets.
     Exits with 1 if no rows came.
     """
-    if output.exists():
-        raise InputError(f"{output}: exists already. Choose another name, or remove it first.")
-    if not output.parent.is_dir():
-        raise InputError(f"{output.parent}: there is no such folder. Create it first.")
+    for path in filter(None, (output, raw)):
+        if path.exists():
+            raise InputError(f"{path}: exists already. Choose another name, or remove it first.")
+        if not path.parent.is_dir():
+            raise InputError(f"{path.parent}: there is no such folder. Create it first.")
+    if raw and raw.resolve() == output.resolve():
+        raise InputError(f"{raw}: is the recording's name too. Give --raw another.")
     listener = listener_for(port, **options)
+    if raw and (listener.settings.is_modbus or listener.settings.gives_slices):
+        raise InputError(
+            f'--raw: a "{listener.settings.format}" source is polled, so it has no stream to play back.'
+        )
+    capture = listener.capture = CaptureWriter(raw) if raw else None
     stop = Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # nohup asks for that.
@@ -62,6 +77,10 @@ def record(port: str, output: Path, seconds: float | None, **options: Any) -> No
         files.write(waiting)
     finally:
         files.close()
+        if capture:
+            capture.close()
+    if capture and capture.size:
+        click.echo(printable(f"Saved {capture.size} bytes to {raw}."), err=True)
     if not files.rows:
         raise click.ClickException(printable(listener.why_no_rows()))
     click.echo(f"Saved {files.rows} rows.", err=True)
