@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-TEST_PACKAGES := git mosquitto openssl gcc libc6-dev gcc-avr avr-libc simavr libsimavr-dev libelf-dev chromium firefox-esr gnuplot-nox systemd strace ser2net dbus-daemon tmux
+TEST_PACKAGES := git mosquitto openssl gcc libc6-dev gcc-avr avr-libc arduino-core-avr simavr libsimavr-dev libelf-dev chromium firefox-esr gnuplot-nox systemd strace ser2net dbus-daemon tmux
 TEST_JOBS ?= 4
 
 .PHONY: demo test lint firmware bench clean

@@ -13,13 +13,14 @@ from firmware_bridge.modbus.registers import Register, unit_numbers
 from firmware_bridge.timing.units import TimeUnit as TimeUnit
 
 MAX_CHANNELS = 4096
+MAX_SECONDS = 86_400
 TIME_COLUMN = "t"
 TAG = "tag"
 """How `where` names the word that leads a line of text."""
 
 StreamFormat: TypeAlias = Literal["frames", "csv", "jsonl"]
 """Those that edgemon can also send."""
-Seconds: TypeAlias = Annotated[float, Meta(ge=0.01, le=86_400)]
+Seconds: TypeAlias = Annotated[float, Meta(ge=0.01, le=MAX_SECONDS)]
 Condition: TypeAlias = str | float | bool | tuple[str | float | bool, ...]
 
 _LOCATIONS = ("port", "topic", "command", "path")

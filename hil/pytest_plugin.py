@@ -1,5 +1,6 @@
 """The `edgemon_rig` fixture. Every pytest run loads this module, so the rig is imported only on use."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -29,8 +30,10 @@ class RigFixture:
     test_file: Path
     results: Path
 
-    def run(self, scenario: str | Path | Mapping[str, Any], seed: int | None = None) -> "Result":
-        """Run a shipped scenario, a file, or the tables of one, and fail the test if it fails.
+    def run(
+        self, scenario: str | Path | Mapping[str, Any], seed: int | None = None, check: bool = True
+    ) -> "Result":
+        """Run a shipped scenario, a file, or the tables of one, and with `check` fail the test if it fails.
 
         Paths are relative to the test's file. A scenario that does not suit the rig skips the test.
         """
@@ -39,14 +42,14 @@ class RigFixture:
         from hil.rig.runner import run_plan
 
         if isinstance(scenario, Mapping):
-            plan = plan_from_document(scenario, self.test_file, seed)
+            plan = plan_from_document(_as_toml(scenario), self.test_file, seed)
         else:
             beside = self.test_file.parent / scenario
-            plan = load_plan(beside if Path(scenario).suffix else scenario, seed)
+            plan = load_plan(beside if Path(scenario).suffix or beside.is_file() else scenario, seed)
         if reason := self.rig.skip_reason(plan):
             pytest.skip(f"{plan.name} cannot run on the {self.rig.name} rig: {reason}")
         result = run_plan(plan, self.rig, self.results)
-        if not result.passed:
+        if check and not result.passed:
             if find_spec("matplotlib"):
                 from hil.rig.plot import save_plot
 
@@ -54,6 +57,17 @@ class RigFixture:
             heading = f"{plan.name} failed ({result.summary})"
             pytest.fail("\n".join([heading, *result.lines(), f"kept in {result.folder}"]))
         return result
+
+
+def _as_toml(value: Any) -> Any:
+    """Paths become text, and numpy's numbers plain ones. None leaves a key out."""
+    if isinstance(value, Mapping):
+        return {key: _as_toml(inner) for key, inner in value.items() if inner is not None}
+    if isinstance(value, list | tuple):
+        return [_as_toml(inner) for inner in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 @pytest.fixture

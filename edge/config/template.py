@@ -9,7 +9,7 @@ import tomli_w
 from edge.core.text import one_line
 from edge.mqtt.settings import MqttSettings
 from edge.profiles.profile import Profile
-from firmware_bridge.settings import SourceSettings
+from firmware_bridge.settings import MAX_SECONDS, SourceSettings
 from firmware_bridge.sources import DEFAULT_TIMEOUT_S
 
 _EXAMPLE_BROKER = """\
@@ -33,11 +33,11 @@ class Setup:
 def config_text(profile: Profile, reference: str, setup: Setup | None = None) -> str:
     """`reference` is how the config names the profile."""
     channels = [name for name in profile.channels if name != "in_service"]
-    needed = profile.needs[0] if profile.needs else channels
+    needed = _needed(profile)
     alarm, spec = next(iter(profile.alarms.items()))
     override = f"raise_above = {spec.raise_above}" if spec.node else f"raise_hold_s = {spec.raise_hold_s}"
     source = table_lines(setup.source) if setup else _example_source(profile, needed)
-    if not (setup and setup.source.timeout_s) and (timeout_s := _slow_timeout_s(profile, needed)):
+    if not (setup and setup.source.timeout_s) and (timeout_s := slow_timeout_s(profile)):
         source += f"{f'timeout_s = {timeout_s:g}':28} # the silence after which the source counts as dead\n"
     rules = (
         "".join(f"channels.{_key(name)} = {_inline(rule)}\n" for name, rule in setup.channels.items())
@@ -89,6 +89,10 @@ source = "sensors"
 """
 
 
+def _needed(profile: Profile) -> Sequence[str]:
+    return profile.needs[0] if profile.needs else [name for name in profile.channels if name != "in_service"]
+
+
 def _example_source(profile: Profile, needed: Sequence[str]) -> str:
     wire_format = f'format = "{profile.init.format}"'
     return f"""\
@@ -101,12 +105,12 @@ baud = 115200
 """
 
 
-def _slow_timeout_s(profile: Profile, needed: Sequence[str]) -> float | None:
+def slow_timeout_s(profile: Profile) -> float | None:
     """For a profile whose rows may be further apart than a source allows by default."""
     if profile.slice_s < DEFAULT_TIMEOUT_S:
         return None
-    stale_s = min(profile.channels[name].stale_s for name in needed)
-    return max(3 * profile.slice_s, min(stale_s, 10 * profile.slice_s))
+    stale_s = min(profile.channels[name].stale_s for name in _needed(profile))
+    return min(max(3 * profile.slice_s, min(stale_s, 10 * profile.slice_s)), MAX_SECONDS)
 
 
 def table_lines(table: msgspec.Struct) -> str:

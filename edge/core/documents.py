@@ -105,6 +105,12 @@ def convert(data: object, kind: type[T], where: str) -> T:
         raise InputError(": ".join(part for part in (where, place, problem) if part)) from None
 
 
+def convert_each(tables: object, kind: type, where: str) -> None:
+    """Check a table of named tables. A message from `convert` could not say which of them is wrong."""
+    for name, table in tables.items() if isinstance(tables, dict) else ():
+        convert(table, kind, f"{where}.{name}")
+
+
 def _in_words(types: str) -> str:
     return " or ".join(_TYPE_WORDS.get(name, name) for name in types.removesuffix(" | null").split(" | "))
 

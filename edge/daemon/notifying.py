@@ -30,6 +30,17 @@ log = logging.getLogger(__name__)
 Timed = TypeVar("Timed", Message, Escalation)
 
 
+def escalation_policy(config: Config, site: Site) -> Policy:
+    steps = [Step(name, table, config.members(table.monitors)) for name, table in config.notify.items()]
+    life_safety = {
+        (name, alarm)
+        for name, member in site.members.items()
+        for alarm, spec in member.alarms.specs.items()
+        if spec.life_safety
+    }
+    return Policy(steps, life_safety)
+
+
 class Notifier:
     def __init__(self, config: Config, site: Site, writer: Writer, saved: Saved) -> None:
         self._config, self._site, self._writer = config, site, writer
@@ -44,14 +55,7 @@ class Notifier:
             )
             for name, table in config.notify.items()
         }
-        steps = [Step(name, table, config.members(table.monitors)) for name, table in config.notify.items()]
-        life_safety = {
-            (name, alarm)
-            for name, member in site.members.items()
-            for alarm, spec in member.alarms.specs.items()
-            if spec.life_safety
-        }
-        self._policy = Policy(steps, life_safety)
+        self._policy = escalation_policy(config, site)
         self._restore_messages(saved.deliveries)
         self._restore_escalations(saved.escalations)
 

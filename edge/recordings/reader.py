@@ -48,7 +48,8 @@ class Recording:
     """One pass over a file, whose header is read at once.
 
     `units` are those that channels are needed in. A channel in `states` holds names, read as their index.
-    `axes` are the channels of an accelerometer, which loggers name in many ways.
+    `axes` are the channels of an accelerometer, which loggers name in many ways. With `others`, every other
+    column of numbers follows the channels, under its own title.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class Recording:
         units: Mapping[str, str] = {},
         states: Mapping[str, Sequence[str]] = {},
         axes: Sequence[str] = (),
+        others: bool = False,
     ) -> None:
         names = set(
             map(fold, (*TIME_TITLES, *LOGGER_TIME_TITLES, *(channels or ()), *columns.names.values()))
@@ -93,6 +95,10 @@ class Recording:
                 self._columns = located(
                     replace(columns, names={**columns.names, **dict(zip(axes, titles, strict=True))})
                 )
+        if others:
+            taken = {column.channel for column in self._columns}
+            spare = (t for t in self._numeric_titles(rows, [*time, *self._columns]) if t not in taken)
+            self._columns += filter(None, (locate(self.layout, t, Columns(), "", unit_row) for t in spare))
         self.channels = tuple(column.channel for column in self._columns)
 
         self._states = states

@@ -22,6 +22,10 @@ _LOSSES = {
 }
 
 
+class LackingChannels(InputError):
+    """The recording is not one for this profile."""
+
+
 def numbered_ids(prefix: str = "replay") -> Callable[[], str]:
     """The same ids in every run, so that two runs can be compared."""
     return (f"{prefix}-{number}" for number in itertools.count(1)).__next__
@@ -49,17 +53,17 @@ def replay(
             log.warning("%s: %d %s.", path, monitor.counters[counter], meaning)
 
 
-def read_for(profile: Profile, path: Path, columns: Columns) -> Iterator[Samples]:
-    """The profile's channels in the profile's units, or a refusal."""
+def read_for(profile: Profile, path: Path, columns: Columns, others: bool = False) -> Iterator[Samples]:
+    """The profile's channels in the profile's units, or a refusal. `others` adds the remaining columns."""
     check_channels(columns, list(profile.channels))
     units = {name: spec.unit for name, spec in profile.channels.items()}
     axes = gravity_channels(profile)
-    recording = Recording(path, list(profile.channels), columns, units, axes=axes)
+    recording = Recording(path, list(profile.channels), columns, units, axes=axes, others=others)
     lacking = profile.missing_channels(recording.channels)
     if not lacking and 0 < len(absent := set(axes) - set(recording.channels)) < len(axes):
         lacking = f"acceleration also needs {', '.join(sorted(absent))}"
     if lacking:
-        raise InputError(
+        raise LackingChannels(
             f"{path}: line {recording.layout.header_line or 1}: {lacking}, "
             f"but the columns are {recording.layout.titles}. Rename them, or use --map CHANNEL=COLUMN."
         )

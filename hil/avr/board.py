@@ -1,62 +1,65 @@
-"""An emulated Arduino that runs the reference firmware. Its time passes only as it is given samples."""
+"""An emulated AVR board. Its time passes only as it is given samples."""
 
-import math
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Literal, Self
+from pathlib import Path
+from typing import Self
 
 from edge.core.errors import InputError
 from firmware_bridge.samples import Samples
-from hil.avr.toolchain import built_folder
-from hil.avr.wiring import CIRCUITS
+from hil.avr.firmware import Firmware, load_firmware
+from hil.avr.toolchain import built_host
 
 
 class Board:
-    """Feet are in ADC counts, acceleration in g, valve signals in per cent and switches 0 or 1."""
+    """`program` is "foot", "valve", the path of a firmware's description, or that description."""
 
-    def __init__(self, program: Literal["foot", "valve"], channels: Sequence[str]) -> None:
-        self._circuit = CIRCUITS[program]
-        if unwired := [name for name in channels if name not in self._circuit.channels]:
-            inputs = ", ".join(self._circuit.channels)
-            raise InputError(f'the {program} firmware has no input for "{unwired[0]}". It reads {inputs}.')
+    def __init__(self, program: str | Firmware, channels: Sequence[str]) -> None:
+        firmware = self._firmware = load_firmware(program, Path())
+        if unwired := [name for name in channels if name not in firmware.inputs]:
+            inputs = ", ".join(firmware.inputs)
+            raise InputError(f'the firmware has no input for "{unwired[0]}". It reads {inputs}.')
         self._channels = frozenset(channels)
         self._time_us: int | None = None
-        folder = built_folder()
+        numbers = (
+            firmware.clock_hz,
+            firmware.supply_mv,
+            firmware.aref_mv or firmware.supply_mv,
+            firmware.uart,
+        )
+        wires = (f"{-1 if w.adc is None else w.adc}:{(w.pin or 'P-0')[1:]}" for w in firmware.wires)
         self._host = subprocess.Popen(
-            [folder / "host", folder / f"{program}.elf"],
+            [built_host(), firmware.file, firmware.part, *(f"{n:.0f}" for n in numbers), *wires],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
             text=True,
+            errors="replace",
         )
+        if (answer := self._answer("ready", "refused ")) != "ready":
+            self.close()
+            reason = answer.removeprefix("refused ") or f"simavr cannot load {firmware.file}"
+            raise InputError(f"firmware: {reason}.")
 
-    def run(self, samples: Samples) -> bytes:
+    def run(self, samples: Samples, until_s: float | None = None) -> bytes:
         """Holds each row on the pins until the next is due. Returns what the UART sent meanwhile."""
+        columns = zip(samples.channels, samples.values.T, strict=True)
+        readings = {name: column for name, column in columns if name in self._channels}
+        levels = self._firmware.levels(readings, len(samples)).round().astype(int)
         commands = []
-        for t, values in zip(samples.t.tolist(), samples.values.tolist(), strict=True):
-            time_us = round(t * 1e6)
-            if self._time_us is not None:
-                commands.append(f"run {max(0, time_us - self._time_us)}")
-            self._time_us = time_us
-            pairs = zip(samples.channels, values, strict=True)
-            readings = {
-                name: value for name, value in pairs if name in self._channels and not math.isnan(value)
-            }
-            levels = self._circuit.levels(readings)
-            mask = sum(1 << pin for pin in levels.grounded_pins)
-            commands.append(f"wire {' '.join(f'{mv:.0f}' for mv in levels.millivolts)} {mask}")
-        self._send(*commands, "take")
-        assert self._host.stdout
-        for line in self._host.stdout:
-            if line.startswith("uart "):  # libsimavr prints notes of its own.
-                return bytes.fromhex(line.removeprefix("uart "))
-        raise ChildProcessError("the emulated firmware has crashed")
+        for t, row in zip(samples.t.tolist(), levels.tolist(), strict=True):
+            commands += [self._pass_time(t), f"wire {' '.join(map(str, row))}"]
+        self._send(*commands, "" if until_s is None else self._pass_time(until_s), "take")
+        if not (answer := self._answer("uart")):
+            raise ChildProcessError("the emulated firmware has crashed")
+        return bytes.fromhex(answer.removeprefix("uart"))
 
     def reset(self) -> None:
         self._send("reset")
 
     def hang(self) -> None:
-        """Stops the program's main loop, which leaves the rest to its watchdog."""
+        """Stops the reference firmware's main loop, which leaves the rest to its watchdog."""
         self._send("hang")
 
     def close(self) -> None:
@@ -69,6 +72,15 @@ class Board:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _pass_time(self, until_s: float) -> str:
+        before_us, self._time_us = self._time_us, round(until_s * 1e6)
+        return "" if before_us is None else f"run {max(0, self._time_us - before_us)}"
+
     def _send(self, *commands: str) -> None:
         with suppress(BrokenPipeError):  # The next `run` gets no answer, and says so.
             print(*commands, sep="\n", file=self._host.stdin, flush=True)
+
+    def _answer(self, *starts: str) -> str:
+        """libsimavr prints notes of its own between the answers."""
+        assert self._host.stdout
+        return next((line.strip() for line in self._host.stdout if line.startswith(starts)), "")

@@ -15,11 +15,12 @@ from edge.core.messages import Command
 from hil.commands.demo_carers import FIRST, SECOND, Carers
 from hil.commands.demo_view import DemoView
 from hil.commands.options import checked_speed
-from hil.rig.link import Encoding, open_link
+from hil.rig.link import open_link
 from hil.rig.local_site import EDGEMON, LocalSite
 from hil.rig.plan import plan_from_document, shipped_scenarios
 from hil.rig.playback import Playback
-from hil.rig.verdict import RigFailure, failures
+from hil.rig.seen import RigFailure
+from hil.rig.verdict import judge
 
 SCENARIOS = {"wearer": ("fall-and-get-up", "fall"), "valve": ("valve-stuck-and-replaced", "valve_failure")}
 """Each monitor's scenario and alarm. They last equally long and end as they began, so they can repeat."""
@@ -88,7 +89,7 @@ def _play_once(site: LocalSite, view: DemoView, playbacks: list[Playback], speed
     return [
         failure
         for playback in playbacks
-        for failure in failures(playback.plan, site.capture(playback, report))
+        for failure in judge(playback.plan, site.seen(playback, report)).failures
     ]
 
 
@@ -122,5 +123,5 @@ def _playbacks(repeat: int, folder: Path, stack: ExitStack) -> list[Playback]:
         document["expect"] = [table for table in document["expect"] if table.get("event") != "acknowledged"]
         plan = plan_from_document(document | overrides, path)
         device = replace(plan.devices[0], name=monitor, clock_start_s=repeat * plan.world.duration_s)
-        playbacks.append(Playback(monitor, plan, [open_link(plan, device, Encoding(device), folder, stack)]))
+        playbacks.append(Playback(monitor, plan, [open_link(plan, device, folder, stack)]))
     return playbacks

@@ -1,6 +1,7 @@
 """`edgemon-hil run` and `list`."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -14,8 +15,9 @@ from hil.commands.options import checked_speed
 from hil.rig.choice import RIGS, choose_rig
 from hil.rig.junit import write_junit
 from hil.rig.plan import load_plan, shipped_scenarios
-from hil.rig.runner import Result, run_plan
+from hil.rig.runner import Outcome, run_plan
 from hil.rig.scenario import MAX_SEED
+from hil.rig.seeds import run_seeds
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -25,6 +27,13 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--all", "every", is_flag=True, help="Run every shipped scenario.")
 @click.option("--rig", "rig_name", type=click.Choice(RIGS), default="virtual", show_default=True)
 @click.option("--seed", type=click.IntRange(0, MAX_SEED), help="In place of each scenario's own.")
+@click.option(
+    "--seeds", type=click.IntRange(1, 100_000), metavar="N", help="Run that seed and the next N - 1."
+)
+@click.option(
+    "--pass-rate", type=click.FloatRange(0, 1), help="The share of --seeds that must pass.  [default: 1]"
+)
+@click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Cores for --seeds.  [default: all]")
 @click.option("--speed", default=1.0, callback=checked_speed, help="Times real time, on a rig with a daemon.")
 @click.option("--junit", type=FILE, help="Write the results to this file as JUnit XML.")
 @click.option(
@@ -43,6 +52,9 @@ def run(
     every: bool,
     rig_name: str,
     seed: int | None,
+    seeds: int | None,
+    pass_rate: float | None,
+    jobs: int | None,
     speed: float,
     junit: Path | None,
     out: Path,
@@ -58,36 +70,54 @@ def run(
 
     A SCENARIO is a shipped name, a TOML file, or a folder of them.
     """
-    plans = [
-        load_plan(name, seed)
-        for name in (*_expanded(scenarios), *(shipped_scenarios().values() if every else ()))
-    ]
+    if not seeds and (pass_rate is not None or jobs):
+        raise click.UsageError("--pass-rate and --jobs apply only with --seeds.")
+    names = (*_expanded(scenarios), *(shipped_scenarios().values() if every else ()))
+    with progress.shown():
+        plans = [load_plan(name, seed) for name in names]
+    if any(plan.scenario.seed + (seeds or 1) - 1 > MAX_SEED for plan in plans):
+        raise click.UsageError(f"The last seed would be above {MAX_SEED}. Give a lower --seed.")
     if not plans:
         raise click.UsageError("Name a scenario, or give --all. `edgemon-hil list` shows the shipped ones.")
     rig = choose_rig(rig_name, speed, broker, config, ports, monitor, relearn)
-    skipped = [(plan.name, reason) for plan in plans if (reason := rig.skip_reason(plan))]
+    reasons = [rig.skip_reason(plan) for plan in plans]
+    skipped = [(plan.name, reason) for plan, reason in zip(plans, reasons, strict=True) if reason]
     if len(skipped) == len(plans):
         raise InputError(f"{skipped[0][0]}: cannot run on the {rig.name} rig: {skipped[0][1]}.")
+    draw = None
     if plot:
         require_extra("hil", "matplotlib")
         from hil.rig.plot import save_plot
+
+        draw = save_plot
     if junit:
         _clear_for_report(junit)
     for name, reason in skipped:
         click.echo(printable(f"SKIP {name}: {reason}"))
-    results = []
-    for plan in (plan for plan in plans if not rig.skip_reason(plan)):
+    outcomes: list[Outcome] = []
+    passes = []
+    for plan in (plan for plan, reason in zip(plans, reasons, strict=True) if not reason):
+        if seeds:
+            chosen = range(plan.scenario.seed, plan.scenario.seed + seeds)
+            cores = 1 if rig.name == "serial" else jobs or len(os.sched_getaffinity(0))
+            with progress.shown():
+                sweep = run_seeds(plan, rig, chosen, out, cores, keep, draw)
+            outcomes += (each._replace(name=f"{each.name}, seed {each.seed}") for each in sweep.outcomes)
+            passes.append(sweep.pass_rate >= (1 if pass_rate is None else pass_rate))
+            _print(plan.name, passes[-1], sweep.summary, sweep.lines())
+            continue
         with progress.shown():
-            results.append(run_plan(plan, rig, out, keep))
-        if plot:
-            save_plot(results[-1])
-        _print(results[-1])
+            result = run_plan(plan, rig, out, keep)
+        if draw:
+            draw(result)
+        outcomes.append(result.outcome())
+        passes.append(result.passed)
+        details = () if result.passed else (*result.lines(), f"kept in {result.folder}")
+        _print(plan.name, result.passed, result.summary, details)
     if junit:
-        write_junit(junit, rig.name, results, skipped)
-    failed = sum(not result.passed for result in results)
-    click.echo(
-        printable(f"{len(results) - failed} passed, {failed} failed, {len(skipped)} skipped. See {out}.")
-    )
+        write_junit(junit, rig.name, outcomes, skipped)
+    failed = passes.count(False)
+    click.echo(printable(f"{sum(passes)} passed, {failed} failed, {len(skipped)} skipped. See {out}."))
     raise SystemExit(1 if failed else 0)
 
 
@@ -120,8 +150,8 @@ def _clear_for_report(path: Path) -> None:
     path.write_bytes(b"")
 
 
-def _print(result: Result) -> None:
-    word = click.style("PASS", fg="green") if result.passed else click.style("FAIL", fg="red", bold=True)
-    click.echo(f"{word} {printable(result.plan.name)} ({result.summary})")
-    for line in () if result.passed else [*result.lines(), f"kept in {result.folder}"]:
+def _print(name: str, passed: bool, summary: str, lines: Iterable[str]) -> None:
+    word = click.style("PASS", fg="green") if passed else click.style("FAIL", fg="red", bold=True)
+    click.echo(f"{word} {printable(name)} ({summary})")
+    for line in lines:
         click.echo(f"     {printable(line)}")

@@ -5,10 +5,10 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from edge.core.text import printable
-from hil.rig.runner import Result
+from hil.rig.runner import Outcome
 
 
-def write_junit(path: Path, rig: str, results: Sequence[Result], skipped: Sequence[tuple[str, str]]) -> None:
+def write_junit(path: Path, rig: str, results: Sequence[Outcome], skipped: Sequence[tuple[str, str]]) -> None:
     """`skipped` pairs a scenario's name with the reason."""
     root = Element("testsuites")
     suite = SubElement(
@@ -16,7 +16,7 @@ def write_junit(path: Path, rig: str, results: Sequence[Result], skipped: Sequen
         "testsuite",
         name="edgemon-hil",
         tests=str(len(results) + len(skipped)),
-        failures=str(sum(not result.passed for result in results)),
+        failures=str(sum(bool(result.failures) for result in results)),
         errors="0",
         skipped=str(len(skipped)),
         time=f"{sum(result.wall_s for result in results):.3f}",
@@ -28,11 +28,11 @@ def write_junit(path: Path, rig: str, results: Sequence[Result], skipped: Sequen
         )
 
     for result in results:
-        case = add_case(result.plan.name, result.wall_s)
-        if not result.passed:
+        case = add_case(result.name, result.wall_s)
+        if result.failures:
             failure = SubElement(case, "failure", message=printable(result.failures[0]))
             failure.text = printable("\n".join(result.failures))
-        output = [result.summary, *result.lines(), f"files: {result.folder}"]
+        output = [result.summary, *result.lines, f"files: {result.folder}"]
         SubElement(case, "system-out").text = printable("\n".join(output))
     for name, reason in skipped:
         SubElement(add_case(name, 0), "skipped", message=printable(reason))

@@ -1,111 +1,98 @@
-"""One device and its wire: readings go in, and the bytes that reach the host come out."""
+"""One device's wire: what the device sends goes in, and the bytes that reach the host come out."""
 
 import math
 from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO
 
 import numpy as np
 
-from firmware_bridge.codecs.encoders import encoder_for
-from firmware_bridge.samples import Samples
-from firmware_bridge.settings import TimeUnit
+from edge.core import progress
+from firmware_bridge.timing.clock import MAX_GAP_S
+from firmware_bridge.timing.units import TimeUnit
+from firmware_bridge.transports.relay import MAX_RETRY_S
 from hil.rig.plan import Plan
 from hil.rig.scenario import DeviceTable, LinkFault
-from hil.rig.world import joined
-from hil.sensor_faults import SensorFault, faulted
+from hil.rig.senders import Sender, sender_for
 
 DEFAULT_SHARES = {"drop": 1.0, "corrupt": 0.01}
-TICKS_PER_S = {"s": 1, "ms": 1000, "us": 1_000_000}
 BOOT_NOISE_BYTES = 24
 RECOVERY_S = 1.5
 """After a fault, the host may have to reopen the port and wait for the next hello."""
-
-
-class Firmware(Protocol):
-    def run(self, samples: Samples) -> bytes: ...
-
-    def reset(self) -> None: ...
-
-
-class Encoding:
-    """Stands in for firmware: stamps rows with the device's own clock and encodes them."""
-
-    def __init__(self, device: DeviceTable, t_unit: TimeUnit = "s") -> None:
-        self._device = device
-        self._ticks_per_s = TICKS_PER_S[t_unit]
-        self._encoder = encoder_for(device.format, device.channels)
-        self._offset_s: float | None = device.clock_start_s
-
-    def run(self, samples: Samples) -> bytes:
-        if self._offset_s is None:
-            self._offset_s = -float(samples.t[0])
-        ticks = (samples.t + self._offset_s) * self._ticks_per_s
-        return self._encoder.encode(Samples(ticks, samples.channels, samples.values))
-
-    def reset(self) -> None:
-        self._encoder = encoder_for(self._device.format, self._device.channels)
-        self._offset_s = None
+SETTLING_ROWS = 8
+"""After these, the host's clock has found the device's pace again."""
 
 
 class Link:
     def __init__(
         self,
         device: DeviceTable,
-        samples: Samples,
-        firmware: Firmware,
+        sender: Sender,
         faults: Sequence[LinkFault],
         rng: np.random.Generator,
-        capture: BinaryIO,
+        log: BinaryIO,
     ) -> None:
-        self.device = device
+        self.device, self.sender = device, sender
+        self.faults = [fault for fault in faults if fault.device in (None, device.name)]
         self.plugged = True
         self.intact_rows = 0
         """Rows that no fault came near, so the host must read them all."""
         self.intact_until_s = 0.0
-        self._unsent = samples
-        self._firmware = firmware
-        self._faults = [fault for fault in faults if fault.device in (None, device.name)]
-        self._rng = rng
-        self._capture = capture
+        self._rng, self._log = rng, log
         self._in_flight: deque[tuple[float, bytes]] = deque()
         self._booting = False
         self._recovered_s = 0.0
+        self._settled_rows = 0
+
+    @property
+    def next_s(self) -> float:
+        """Nothing arrives before this, unless a fault begins or ends."""
+        return min(self.sender.next_s, self._in_flight[0][0] - 1e-6 if self._in_flight else math.inf)
+
+    def last_of_run_s(self, now_s: float, before_s: float) -> float:
+        """Up to when its bytes can be delivered at once, if no fault begins before `before_s`."""
+        is_calm = self._settled_rows >= SETTLING_ROWS and not any(f.covers(now_s) for f in self.faults)
+        if not is_calm or self._in_flight or self.device.link == "topic":
+            return now_s
+        return self.sender.last_of_run_s(before_s, min(self.device.timeout_s or 0.0, MAX_GAP_S))
 
     def scenario_s(self, t: float) -> float:
         """The scenario's time, for a time on the timeline of a monitor that follows this device's clock."""
-        return max(0.0, (t - self.device.clock_start_s) / self.device.clock_rate)
+        rate = self.device.clock_rate if self.sender.has_clock else 1.0
+        return max(0.0, (t - self.sender.zero_t) / rate)
 
     def advance(self, start_s: float, end_s: float) -> bytes:
         """What reaches the host at `end_s`."""
-        count = int(self._unsent.t.searchsorted(end_s))
-        rows, self._unsent = self._unsent[:count], self._unsent[count:]
-        faults = [fault for fault in self._faults if fault.covers(start_s)]
+        faults = [fault for fault in self.faults if fault.covers(start_s)]
         kinds = {fault.kind for fault in faults}
-        self.plugged = "unplug" not in kinds
         data = b""
         if self._booting and "reset" not in kinds:
-            self._firmware.reset()
+            self.sender.reset()
             data = self._rng.bytes(BOOT_NOISE_BYTES)
         self._booting = "reset" in kinds
-        if count:
-            data += self._firmware.run(Samples(rows.t * self.device.clock_rate, rows.channels, rows.values))
-        faulted = data
+        sent = self.sender.send(end_s)
+        progress.add_rows(sent.rows, f"at {end_s:,.0f} s")
+        self.plugged = "unplug" not in kinds and self.sender.is_connected
+        faulted = data = data + sent.data
         for fault in faults:
             faulted = self._with_fault(faulted, fault)
-        delay_s = sum(fault.delay_s or 0 for fault in faults)
-        self._in_flight.append((end_s + delay_s, faulted))
-        if faulted != data or kinds - {"drop", "corrupt"}:
-            self._recovered_s = max(self._recovered_s, end_s + delay_s + RECOVERY_S)
-        elif count and start_s >= self._recovered_s:
-            self.intact_rows += count
-            self.intact_until_s = float(rows.t[-1])
+        due_s = end_s + sum(_delay_s(fault, end_s) for fault in faults)
+        if faulted:
+            self._in_flight.append((due_s, faulted))
+        if faulted != data or kinds - {"drop", "corrupt", "burst"} or not self.plugged:
+            reconnecting_s = MAX_RETRY_S if not self.plugged and self.device.link != "serial" else 0.0
+            self._recovered_s = max(self._recovered_s, due_s + RECOVERY_S + reconnecting_s)
+            self._settled_rows = 0
+        elif sent.rows and start_s >= self._recovered_s and due_s == end_s:
+            self.intact_rows += sent.rows
+            self._settled_rows += sent.rows
+            self.intact_until_s = sent.last_s
         return self._arrivals(end_s)
 
     def _with_fault(self, data: bytes, fault: LinkFault) -> bytes:
-        if fault.kind == "delay":
+        if fault.delay_s or not data:
             return data
         if fault.kind in ("unplug", "reset"):
             return b""
@@ -118,23 +105,30 @@ class Link:
 
     def _arrivals(self, now_s: float) -> bytes:
         data = b""
-        while self._in_flight and self._in_flight[0][0] <= now_s:
+        while self._in_flight and self._in_flight[0][0] <= now_s + 1e-7:
             data += self._in_flight.popleft()[1]
         if not self.plugged:
             return b""
-        self._capture.write(data)
+        self._log.write(data)
         return data
 
 
-def open_link(plan: Plan, device: DeviceTable, firmware: Firmware, folder: Path, stack: ExitStack) -> Link:
+def _delay_s(fault: LinkFault, now_s: float) -> float:
+    """A burst holds everything until the end of its present period."""
+    if fault.kind == "burst" and fault.delay_s:
+        periods = math.ceil((now_s - fault.at_s) / fault.delay_s - 1e-6)
+        return max(0.0, round(fault.at_s + periods * fault.delay_s - now_s, 6))
+    return fault.delay_s or 0.0
+
+
+def open_link(
+    plan: Plan, device: DeviceTable, folder: Path, stack: ExitStack, t_unit: TimeUnit = "s"
+) -> Link:
     """The link keeps what it delivers in a file in `folder`."""
-    scenario, world = plan.scenario, plan.world
-    failing = [
-        SensorFault(f.channel, f.kind, f.at_s, f.end_s, f.limit or math.inf) for f in scenario.sensor_faults
-    ]
-    columns = [world.channels.index(channel) for channel in device.channels]
-    chunks = faulted(world.run(device.rate_hz or world.rate_hz), failing)
-    samples = joined([Samples(chunk.t, device.channels, chunk.values[:, columns]) for chunk in chunks])
+    scenario = plan.scenario
+    faults = list(scenario.link_faults)
+    if device.link == "topic":  # Its readings come through the broker too.
+        faults += [LinkFault("unplug", at_s=o.at_s, for_s=o.for_s) for o in scenario.broker_outages]
     rng = np.random.default_rng([scenario.seed, *device.name.encode()])
-    capture = stack.enter_context((folder / f"{device.name}.bytes").open("wb"))
-    return Link(device, samples, firmware, scenario.link_faults, rng, capture)
+    log = stack.enter_context((folder / f"{device.name}.bytes").open("wb"))
+    return Link(device, sender_for(plan, device, stack, t_unit), faults, rng, log)

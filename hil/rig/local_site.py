@@ -1,7 +1,8 @@
-"""The real daemon as a process, between pseudo-terminals and a broker."""
+"""The real daemon as a process, between the rig's wires and a broker."""
 
 import subprocess
 import sys
+import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -14,14 +15,20 @@ from edge.control.client import DaemonUnreachable, fetch_status
 from edge.control.status import SiteStatus
 from edge.mqtt.settings import Credentials, MqttSettings
 from hil.rig.broker import LOOPBACK, Relay, embedded_broker
-from hil.rig.plan import monitor_table, source_table
+from hil.rig.plan import monitor_table
 from hil.rig.playback import Playback, play, received
+from hil.rig.recipients import Recipients
+from hil.rig.scenario import DeviceTable
+from hil.rig.seen import RigFailure, Seen
+from hil.rig.servers import ProgramWire, Rfc2217Wire, SocketWire
 from hil.rig.subscriber import Subscriber
-from hil.rig.verdict import Capture, RigFailure
-from hil.rig.wires import PtyWire
+from hil.rig.wires import PtyWire, TopicWire
 
 # Not the script on PATH, which may belong to another installation or be missing.
 EDGEMON = (sys.executable, "-P", "-c", "from edge.cli.main import main; main(prog_name='edgemon')")
+IN_TRANSIT_S = 0.5
+"""A link that has delivered nothing for this long holds nothing more."""
+_SERVERS = {"socket": SocketWire, "rfc2217": Rfc2217Wire, "command": ProgramWire}
 
 
 class LocalSite:
@@ -38,13 +45,14 @@ class LocalSite:
     ) -> None:
         self.config = folder / "site.toml"
         site = site or f"rig-{uuid.uuid4().hex[:10]}"
-        devices = [link.device for playback in playbacks for link in playback.links]
-        self._wires = {
-            d.name: stack.enter_context(closing(PtyWire(folder / f"{d.name}.tty"))) for d in devices
-        }
         self.broker = broker or stack.enter_context(embedded_broker())
         self.subscriber = stack.enter_context(
             closing(Subscriber(self.broker, Credentials(), site, folder / "mqtt.log"))
+        )
+        devices = [(playback.plan, link.device) for playback in playbacks for link in playback.links]
+        self._wires = {d.name: stack.enter_context(closing(self._wire(d, site, folder))) for _, d in devices}
+        self._recipients = Recipients(
+            [step for each in playbacks for step in each.plan.scenario.notify], folder
         )
         if broker:
             stack.callback(self._erase_site)
@@ -58,8 +66,8 @@ class LocalSite:
         document = {
             "site": site,
             "mqtt": mqtt,
-            "notify": list(notify),
-            "source": [source_table(device, Path(self._wires[device.name].path.name)) for device in devices],
+            "notify": [*notify, *self._recipients.tables()],
+            "source": [plan.source_table(d, self._wires[d.name].location) for plan, d in devices],
             "monitor": [
                 monitor_table(
                     playback.plan.scenario, playback.monitor, [link.device.name for link in playback.links]
@@ -81,28 +89,40 @@ class LocalSite:
             return self.subscriber.online
 
         self.subscriber.wait_until(online, "the daemon did not come online")
+        self.subscriber.wait_until(self._probe_links, "the daemon did not connect to its sources")
 
     def play(self, playbacks: Sequence[Playback], speed: float) -> Iterator[float]:
         outages = [outage for playback in playbacks for outage in playback.plan.scenario.broker_outages]
         for now_s in play(playbacks, self._wires, self.subscriber, speed):
             self._require_daemon()
             self._relay.switch(on=not any(outage.covers(now_s) for outage in outages))
+            self._recipients.collect(now_s)
             yield now_s
 
     def settle(self) -> SiteStatus:
         """Wait until all that was sent has been filtered, and all that came of it has been received."""
         self._relay.switch(on=True)
         for wire in self._wires.values():
-            wire.drain()
+            if isinstance(wire, PtyWire):
+                wire.drain()
+        read = None
+        while self._networked and read != (read := self._bytes_read()):
+            self.subscriber.listen(time.monotonic() + IN_TRANSIT_S)
         self.subscriber.wait_until(self._has_every_command, "the daemon did not get every command")
         report = self._report()
         self.subscriber.wait_until(lambda: not self._report().outbox, "the daemon did not deliver its events")
+        self.subscriber.wait_until(
+            lambda: not any(channel.waiting for channel in self._report().notify.values()),
+            "the daemon did not send its messages",
+        )
+        self._recipients.collect(self.subscriber.now_s)
         self.subscriber.catch_up()
         return report
 
-    def capture(self, playback: Playback, report: SiteStatus | None) -> Capture:
+    def seen(self, playback: Playback, report: SiteStatus | None) -> Seen:
         scenario_s = playback.links[0].scenario_s
         seen = received(playback, self.subscriber, scenario_s)
+        seen.messages = self._recipients.messages
         if report:
             seen.rows_read = {
                 link.device.name: report.sources[link.device.name].samples for link in playback.links
@@ -112,6 +132,25 @@ class LocalSite:
             if refused := report.counters["commands"]["refused"]:
                 seen.errors.append(f"the daemon refused {refused} of the commands; its log says why")
         return seen
+
+    def _wire(self, device: DeviceTable, site: str, folder: Path) -> PtyWire | TopicWire | SocketWire:
+        if device.link == "topic":
+            return TopicWire(self.subscriber, f"{site}/{device.name}")
+        return _SERVERS[device.link]() if device.link in _SERVERS else PtyWire(folder / f"{device.name}.tty")
+
+    @property
+    def _networked(self) -> list[str]:
+        return [name for name, wire in self._wires.items() if not isinstance(wire, PtyWire)]
+
+    def _bytes_read(self) -> list[int]:
+        sources = self._report().sources
+        return [sources[name].counters["bytes"] for name in self._networked]
+
+    def _probe_links(self) -> bool:
+        """Sends an empty line down each, since only that shows that it is up from end to end."""
+        for name in self._networked:
+            self._wires[name].carry(b"\n", plugged=True)
+        return all(self._bytes_read())
 
     def _has_every_command(self) -> bool:
         counts = self._report().counters["commands"]

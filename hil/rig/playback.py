@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from edge.alarms.system import SYSTEM
+from firmware_bridge.transports.choice import BURSTY_TIMEOUT_S
 from hil.rig.link import Link
-from hil.rig.plan import STEP_S, Plan
+from hil.rig.plan import Plan
+from hil.rig.seen import Seen, TimedEvent
+from hil.rig.steps import STEP_S
 from hil.rig.subscriber import Subscriber
-from hil.rig.verdict import Capture, TimedEvent
 from hil.rig.wires import Wire
 
 REAL_TIME_BEFORE_S = 1.0
@@ -35,7 +37,7 @@ def play(
     for start_s, end_s in longest.steps():
         pace = (
             min(speed, 1)
-            if any(_needs_real_time(playback.plan, start_s) for playback in playbacks)
+            if any(_needs_real_time(playback, subscriber, start_s) for playback in playbacks)
             else speed
         )
         due_monotonic_s = max(due_monotonic_s + STEP_S / pace, time.monotonic() - MAX_CATCH_UP_S)
@@ -50,23 +52,32 @@ def play(
         yield end_s
 
 
-def _needs_real_time(plan: Plan, at_s: float) -> bool:
-    """The daemon times silences and commands by its own clock, which cannot be sped up."""
-    scenario = plan.scenario
+def _needs_real_time(playback: Playback, subscriber: Subscriber, at_s: float) -> bool:
+    """The daemon times silences, commands, escalation and rows without a time by its own clock."""
+    scenario = playback.plan.scenario
+    if scenario.notify and subscriber.events:
+        return True
+    if not all(link.sender.has_clock and link.plugged for link in playback.links):
+        return True
+    if playback.plan.capture and playback.links[0].next_s > at_s + REAL_TIME_BEFORE_S:
+        return (
+            playback.links[0].device.timeout_s or 0.0
+        ) <= BURSTY_TIMEOUT_S  # A silence, unless it is slow.
     spans = [(period.at_s, period.end_s) for period in (*scenario.link_faults, *scenario.broker_outages)]
     spans += [(command.at_s, command.at_s) for command in scenario.commands]
     return any(start_s - REAL_TIME_BEFORE_S <= at_s < end_s + REAL_TIME_AFTER_S for start_s, end_s in spans)
 
 
-def received(playback: Playback, subscriber: Subscriber, scenario_s: Callable[[float], float]) -> Capture:
+def received(playback: Playback, subscriber: Subscriber, scenario_s: Callable[[float], float]) -> Seen:
     """`scenario_s` converts the monitor's time. The silence after the end is no part of the scenario."""
     end_s = playback.plan.world.duration_s
-    seen = Capture(playback.links)
+    seen = Seen(playback.plan, playback.links)
     for arrival_s, event in subscriber.events.values():
         if event.monitor == SYSTEM:
             seen.events.append(TimedEvent(arrival_s, event))
         elif event.monitor == playback.monitor and not event.test and scenario_s(event.t) <= end_s:
             seen.events.append(TimedEvent(scenario_s(event.t), event))
     messages = (timed.message for timed in subscriber.beliefs if timed.monitor == playback.monitor)
-    seen.beliefs = [(scenario_s(m.t), m.beliefs) for m in messages if scenario_s(m.t) <= end_s]
+    for message in (m for m in messages if scenario_s(m.t) <= end_s):
+        seen.add_slice(scenario_s(message.t), message.beliefs, message.status)
     return seen

@@ -1,16 +1,21 @@
-"""A result as a picture: the truth, the beliefs and the alarms on one time axis."""
+"""A result as a picture: the truth, the readings, the beliefs and the alarms on one time axis."""
 
 import itertools
 from collections import defaultdict
 
+import numpy as np
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from edge.core.arrays import FloatArray
 from hil.rig.runner import Result
 from hil.rig.world import Truth
 
 MAX_NODES = 5
+MAX_READINGS_PANELS = 8
+MAX_STATUS_ROWS = 6
+MAX_SPANS = 300
 WORTH_DRAWING = 0.1
 LETTERS_ACROSS = 170
 MARKERS = {
@@ -20,25 +25,40 @@ MARKERS = {
     "acknowledged": "o",
     "shelved": "<",
     "unshelved": ">",
+    "suppressed": "x",
+    "marked": "s",
 }
 
 
 def save_plot(result: Result) -> None:
     profile = result.plan.profile
     truth = _truth_rows(result)
-    published = result.seen.beliefs[0][1] if result.seen.beliefs else {}
+    published = result.seen.beliefs.curves()
     nodes = [node for node in profile.publish if node in published][:MAX_NODES]
-    expected = [expectation.alarm for expectation in result.plan.scenario.expectations]
-    alarms = list(dict.fromkeys(expected + [timed.event.alarm for timed in result.events]))
-    heights = [0.2 + 0.35 * len(truth), *[1.7] * len(nodes), 0.6 + 0.35 * len(alarms)]
+    readings = _readings(result)[:MAX_READINGS_PANELS]
+    words = _status_rows(result)
+    expected = [_row(e.alarm, e.notify) for e in result.plan.scenario.expectations if e.alarm]
+    happened = [timed.event.alarm for timed in result.events]
+    happened += [_row(timed.event.alarm, timed.notify) for timed in result.messages]
+    alarms = list(dict.fromkeys(expected + happened))
+    bands = {title: rows for title, rows in (("truth", truth), ("status", words)) if rows}
+    heights = [
+        *(0.2 + 0.35 * len(rows) for rows in bands.values()),
+        *[1.2] * len(readings),
+        *[1.7] * len(nodes),
+        0.6 + 0.35 * len(alarms),
+    ]
     with rc_context({"text.parse_math": False, "font.size": 9}):
         figure = Figure((12, 1 + sum(heights)), layout="constrained")
-        top, *middle, bottom = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+        panels = iter(figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0])
         figure.suptitle(f"{result.plan.name}: {'passed' if result.passed else 'FAILED'} ({result.summary})")
-        _draw_truth(top, truth, result.plan.world.duration_s)
-        for axes, node in zip(middle, nodes, strict=True):
-            _draw_beliefs(axes, node, result)
-        _draw_alarms(bottom, alarms, result)
+        for title, rows in bands.items():
+            _draw_spans(next(panels), rows, title, result.plan.world.duration_s)
+        for unit, channels in readings:
+            _draw_readings(next(panels), unit, channels, result.plan.world.duration_s)
+        for node in nodes:
+            _draw_beliefs(next(panels), node, published[node], result)
+        _draw_alarms(bottom := next(panels), alarms, result)
         bottom.set(xlim=(0, result.plan.world.duration_s), xlabel="seconds")
         figure.savefig(result.folder / "timeline.png", dpi=110)
 
@@ -60,7 +80,51 @@ def _truth_rows(result: Result) -> dict[str, list[Truth]]:
     return rows
 
 
-def _draw_truth(axes: Axes, rows: dict[str, list[Truth]], duration_s: float) -> None:
+def _status_rows(result: Result) -> dict[str, list[Truth]]:
+    """The words that the scenario expects, and those that can say that the monitor is blind."""
+    expected = (key for e in result.plan.scenario.expectations for key in e.status)
+    blind = (key for key, spec in result.plan.profile.status.items() if spec.blind)
+    rows: dict[str, list[Truth]] = {key: [] for key in (*expected, *blind)}
+    ends_s = [*(timed.at_s for timed in result.statuses[1:]), result.plan.world.duration_s]
+    for (start_s, status), end_s in zip(result.statuses, ends_s, strict=False):
+        for key, row in rows.items():
+            if isinstance(word := status.get(key), str):
+                is_same = row and (row[-1].state, row[-1].end_s) == (word, start_s)
+                row.append(Truth(key, row.pop().start_s if is_same else start_s, end_s, word))
+    return dict([(key, row) for key, row in rows.items() if 0 < len(row) <= MAX_SPANS][:MAX_STATUS_ROWS])
+
+
+def _readings(result: Result) -> list[tuple[str, dict[str, tuple[FloatArray, FloatArray]]]]:
+    """The channels of one unit share a panel."""
+    panels: dict[tuple[str, str], dict[str, tuple[FloatArray, FloatArray]]] = defaultdict(dict)
+    for link in result.seen.links:
+        samples = link.sender.outline.samples()
+        for channel, values in zip(samples.channels, samples.values.T, strict=True):
+            unit = spec.unit if (spec := result.plan.profile.channels.get(channel)) else ""
+            if np.isfinite(values).any():
+                panels[unit, "" if unit else channel][channel] = (samples.t, values)
+    return [(unit, channels) for (unit, _), channels in panels.items()]
+
+
+def _draw_readings(
+    axes: Axes, unit: str, channels: dict[str, tuple[FloatArray, FloatArray]], duration_s: float
+) -> None:
+    lines = []
+    for t, values in channels.values():
+        t, values = t[np.isfinite(values)], values[np.isfinite(values)]
+        steps_s = np.diff(t, prepend=t[0])
+        gaps = np.flatnonzero(steps_s > max(3 * float(np.median(steps_s)), duration_s / 200))
+        marker = "." if len(t) < 100 else ""
+        lines += axes.plot(np.insert(t, gaps, np.nan), np.insert(values, gaps, np.nan), lw=0.7, marker=marker)
+    axes.legend(lines, channels.keys(), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    axes.set(ylabel=unit or "reading")
+
+
+def _row(alarm: str, notify: str | None) -> str:
+    return f"{alarm}, to {notify}" if notify else alarm
+
+
+def _draw_spans(axes: Axes, rows: dict[str, list[Truth]], title: str, duration_s: float) -> None:
     shades = itertools.cycle(range(8))
     colours: dict[str, int] = defaultdict(lambda: next(shades))
     for y, spans in enumerate(rows.values()):
@@ -70,19 +134,15 @@ def _draw_truth(axes: Axes, rows: dict[str, list[Truth]], duration_s: float) -> 
             roomy = (end_s - start_s) / duration_s * LETTERS_ACROSS > len(state)
             style = {"fontsize": 9} if roomy else {"fontsize": 6, "rotation": 90}
             axes.text((start_s + end_s) / 2, y, state, style, ha="center", va="center")
-    _name_rows(axes, list(rows), "truth")
+    _name_rows(axes, list(rows), title)
 
 
-def _draw_beliefs(axes: Axes, node: str, result: Result) -> None:
-    times = [at_s for at_s, _ in result.seen.beliefs]
-    curves = {
-        state: [beliefs[node][state] for _, beliefs in result.seen.beliefs]
-        for state in result.seen.beliefs[0][1][node]
-    }
+def _draw_beliefs(axes: Axes, node: str, curves: dict[str, FloatArray], result: Result) -> None:
+    times = np.array(result.seen.beliefs.x)
     lines = {
         state: axes.plot(times, curve, color=f"C{index}")[0]
         for index, (state, curve) in enumerate(curves.items())
-        if max(curve) > WORTH_DRAWING
+        if curve.max() > WORTH_DRAWING
     }
     for name, spec in result.plan.profile.alarms.items():
         if spec.node == node:
@@ -92,15 +152,21 @@ def _draw_beliefs(axes: Axes, node: str, result: Result) -> None:
 
 
 def _draw_alarms(axes: Axes, alarms: list[str], result: Result) -> None:
-    for expected in result.plan.scenario.expectations:
+    for expected in (e for e in result.plan.scenario.expectations if e.alarm):
         start_s, end_s = expected.between_s
-        y = alarms.index(expected.alarm)
+        y = alarms.index(_row(expected.alarm or "", expected.notify))
         axes.barh(y, end_s - start_s, left=start_s, color="#2a9d5c30", edgecolor="#2a9d5c", label="expected")
-    for at_s, event in result.events:
+    for at_s, event, notify in (*((*timed, None) for timed in result.events), *result.messages):
         colour = "crimson" if event.event == "raised" else "black"
         marker, label = MARKERS[event.event], event.event
         axes.plot(
-            at_s, alarms.index(event.alarm), marker, color=colour, markersize=8, label=label, clip_on=False
+            at_s,
+            alarms.index(_row(event.alarm, notify)),
+            marker,
+            color=colour,
+            markersize=8,
+            label=label,
+            clip_on=False,
         )
     handles, labels = axes.get_legend_handles_labels()
     if unique := dict(zip(labels, handles, strict=True)):

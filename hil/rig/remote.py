@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import cast, get_args
+from typing import get_args
 
 from msgspec.structs import replace
 
@@ -15,14 +15,17 @@ from edge.core.errors import InputError, suggest
 from edge.core.messages import Command
 from edge.mqtt.settings import MqttSettings, load_credentials
 from firmware_bridge.settings import TIME_COLUMN, SourceSettings, StreamFormat
-from hil.rig.link import Encoding, Link, open_link
+from hil.rig.link import Link, open_link
 from hil.rig.plan import Plan
 from hil.rig.playback import Playback, play, received
 from hil.rig.scenario import DeviceTable
+from hil.rig.seen import RigFailure, Seen
 from hil.rig.subscriber import TIMEOUT_S, Subscriber
-from hil.rig.verdict import FILTER_LAG_S, ROWS_IN_TRANSIT, Capture, RigFailure
+from hil.rig.verdict import ROWS_IN_TRANSIT
 from hil.rig.wires import SerialWire
 
+NOTICING_S = 3.0
+"""A slice waits this long for a source that has gone silent, at most."""
 OPENING_SILENCE_S = 1.0
 """A sensor_fault this early is about the silence before the scenario."""
 
@@ -76,12 +79,17 @@ class RemoteRig:
             return "its [monitor] table cannot be applied to another device"
         if plan.scenario.broker_outages:
             return "another device cannot be cut off from its broker"
+        if plan.scenario.notify:
+            return "the rig cannot hear the messages of another device"
+        if plan.firmware or plan.capture:
+            sent, read = plan.devices[0].format, {source.format for source in self._sources}
+            return None if read == {sent} else f'it sends "{sent}", which the device does not read'
         unknown = [
             c for source in self._sources for c in source.channels or () if c not in plan.world.channels
         ]
         return f'it has no channel for the device\'s column "{unknown[0]}"' if unknown else None
 
-    def run(self, plan: Plan, folder: Path) -> Capture:
+    def run(self, plan: Plan, folder: Path) -> Seen:
         with ExitStack() as stack:
             links, wires = [], {}
             for device, source, port in zip(plan.devices, self._sources, self._ports, strict=True):
@@ -105,9 +113,9 @@ class RemoteRig:
                     lambda: self._reported(playback, before, subscriber),
                     "the device did not report reading all rows",
                 )
-            except RigFailure as failure:
+            except (RigFailure, ChildProcessError) as failure:
                 errors.append(str(failure))
-            seen = self._capture(playback, before, subscriber)
+            seen = self._seen(playback, before, subscriber)
             cleared = {timed.event.alarm for timed in seen.events if timed.event.event == "cleared"}
             stale = [
                 f"{alarm} was on before the start, and never cleared"
@@ -124,7 +132,7 @@ class RemoteRig:
         assert first
         channels = self._monitor.profile.channels
         limits_s = [channels[name].stale_s for name in channels.keys() & set(plan.world.channels)]
-        noticed_s = max((limit_s for limit_s in limits_s if limit_s < TIMEOUT_S), default=0) + FILTER_LAG_S
+        noticed_s = max((limit_s for limit_s in limits_s if limit_s < TIMEOUT_S), default=0) + NOTICING_S
         silent_s = min(first.sources[source.name].silent_s or math.inf for source in self._sources)
         subscriber.listen(time.monotonic() + max(0, noticed_s - silent_s))
         if self._relearn:
@@ -160,7 +168,7 @@ class RemoteRig:
             for link, source in zip(playback.links, self._sources, strict=True)
         }
 
-    def _capture(self, playback: Playback, before: Health, subscriber: Subscriber) -> Capture:
+    def _seen(self, playback: Playback, before: Health, subscriber: Subscriber) -> Seen:
         # The device's timeline began long ago. No belief can arrive before its samples were sent,
         # so the one that came soonest shows where on that timeline the scenario started.
         live = (
@@ -192,7 +200,6 @@ def reached_at(address: MqttSettings, devices_own: MqttSettings) -> MqttSettings
 
 
 def _link(plan: Plan, device: DeviceTable, source: SourceSettings, folder: Path, stack: ExitStack) -> Link:
-    device = replace(
-        device, format=cast(StreamFormat, source.format), channels=source.channels or device.channels
-    )
-    return open_link(plan, device, Encoding(device, source.t_unit), folder, stack)
+    if not (plan.firmware or plan.capture):
+        device = replace(device, format=source.format, channels=source.channels or device.channels)
+    return open_link(plan, replace(device, link="serial"), folder, stack, source.t_unit)

@@ -6,13 +6,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import msgspec
 import tomli_w
 
 from hil.rig.plan import Plan
-from hil.rig.verdict import Capture, RigFailure, TimedEvent, failures
+from hil.rig.seen import RigFailure, Seen, Status, TimedEvent, TimedMessage, TimedStatus
+from hil.rig.verdict import judge
 
 EVIDENCE = "evidence"
 
@@ -24,7 +25,20 @@ class Rig(Protocol):
     def skip_reason(self, plan: Plan) -> str | None:
         """Why the scenario cannot run on this rig, if it cannot."""
 
-    def run(self, plan: Plan, folder: Path) -> Capture: ...
+    def run(self, plan: Plan, folder: Path) -> Seen: ...
+
+
+class Outcome(NamedTuple):
+    """What reports need of a result, which a worker process can hand back."""
+
+    name: str
+    seed: int
+    summary: str
+    failures: Sequence[str]
+    lines: Sequence[str]
+    delays_s: Sequence[float | None]
+    folder: Path
+    wall_s: float
 
 
 @dataclass(frozen=True)
@@ -32,8 +46,10 @@ class Result:
     plan: Plan
     rig: str
     folder: Path
-    seen: Capture
+    seen: Seen
     failures: Sequence[str]
+    delays_s: Sequence[float | None]
+    """For each expectation, how long after the start of its window it was met."""
     wall_s: float
 
     @property
@@ -41,21 +57,43 @@ class Result:
         return not self.failures
 
     @property
+    def seed(self) -> int:
+        return self.plan.scenario.seed
+
+    @property
     def events(self) -> Sequence[TimedEvent]:
         return self.seen.events
 
     @property
+    def messages(self) -> Sequence[TimedMessage]:
+        return self.seen.messages
+
+    @property
+    def statuses(self) -> Sequence[TimedStatus]:
+        return self.seen.statuses
+
+    def status_at(self, at_s: float) -> Status:
+        return next((timed.status for timed in reversed(self.statuses) if timed.at_s <= at_s), {})
+
+    @property
     def summary(self) -> str:
-        rows, seconds = sum(self.seen.rows_read.values()), self.plan.world.duration_s
-        return f"{self.rig}, seed {self.plan.scenario.seed}, {seconds:g} s, {rows:,} rows read"
+        rows, seconds = sum(self.seen.rows_read.values()), round(self.plan.world.duration_s, 2)
+        return f"{self.rig}, seed {self.seed}, {seconds:,.10g} s, {rows:,} rows read"
 
     def lines(self) -> list[str]:
-        return [*map(str, self.events), *self.failures]
+        happened: list[TimedEvent | TimedMessage] = [*self.events, *self.messages]
+        return [*map(str, sorted(happened, key=lambda timed: timed.at_s)), *self.failures]
+
+    def outcome(self) -> Outcome:
+        name, lines = self.plan.name, self.lines()
+        return Outcome(
+            name, self.seed, self.summary, self.failures, lines, self.delays_s, self.folder, self.wall_s
+        )
 
 
-def run_plan(plan: Plan, rig: Rig, results: Path, keep: bool = False) -> Result:
+def run_plan(plan: Plan, rig: Rig, results: Path, keep: bool = False, name: str = "") -> Result:
     """Works in a new folder under `results`. Its evidence stays if the scenario fails, or with `keep`."""
-    folder = _new_folder(results, plan.name)
+    folder = new_folder(results, name or plan.name)
     evidence = folder / EVIDENCE
     evidence.mkdir()
     document = msgspec.to_builtins(plan.scenario) | {"seed": plan.scenario.seed}
@@ -63,9 +101,10 @@ def run_plan(plan: Plan, rig: Rig, results: Path, keep: bool = False) -> Result:
     started_s = time.monotonic()
     try:
         seen = rig.run(plan, evidence)
-    except RigFailure as failure:
-        seen = Capture(errors=[str(failure)])
-    result = Result(plan, rig.name, folder, seen, failures(plan, seen), time.monotonic() - started_s)
+    except (RigFailure, ChildProcessError) as failure:
+        seen = Seen(plan)
+        seen.errors.append(str(failure))
+    result = Result(plan, rig.name, folder, seen, *judge(plan, seen), time.monotonic() - started_s)
     (folder / "result.txt").write_text("\n".join([result.summary, *result.lines(), ""]), encoding="utf-8")
     if result.passed and not keep:
         shutil.rmtree(evidence)
@@ -76,7 +115,7 @@ def run_plan(plan: Plan, rig: Rig, results: Path, keep: bool = False) -> Result:
     return result
 
 
-def _new_folder(results: Path, name: str) -> Path:
+def new_folder(results: Path, name: str) -> Path:
     results.mkdir(parents=True, exist_ok=True)
     for folder in (results / (name if number == 1 else f"{name}-{number}") for number in itertools.count(1)):
         try:

@@ -14,7 +14,7 @@ from edge.core.messages import AlarmStatus, Beliefs, Command, Event
 from edge.mqtt.connection import Connection, Incoming
 from edge.mqtt.settings import Credentials, MqttSettings
 from edge.mqtt.topics import ROOT, Topics
-from hil.rig.verdict import RigFailure, TimedEvent
+from hil.rig.seen import RigFailure, TimedEvent
 
 TIMEOUT_S = 30.0
 
@@ -22,6 +22,7 @@ TIMEOUT_S = 30.0
 class BeliefMessage(msgspec.Struct, frozen=True):
     t: float
     beliefs: Beliefs
+    status: dict[str, str | float | None] = {}
 
 
 class TimedBeliefs(NamedTuple):
@@ -80,6 +81,9 @@ class Subscriber:
     def command(self, monitor: str, command: Command) -> None:
         self.commands_sent += 1
         self._connection.publish(self.topics.command(monitor), msgspec.json.encode(command), qos=1)
+
+    def publish(self, topic: str, payload: bytes) -> None:
+        self._connection.publish(topic, payload, qos=0)
 
     def catch_up(self) -> None:
         """Receive all that the broker has accepted so far, by sending a message after it."""

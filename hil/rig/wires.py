@@ -1,4 +1,4 @@
-"""What carries a link's bytes to a real daemon: a pseudo-terminal, or a serial port."""
+"""What carries a link's bytes to a real daemon: a pseudo-terminal, a serial port or a topic."""
 
 import termios
 from pathlib import Path
@@ -9,8 +9,8 @@ import serial
 from edge.core.errors import InputError
 from firmware_bridge.settings import SourceSettings
 from hil.pty_port import PtyPort
-from hil.rig.subscriber import TIMEOUT_S
-from hil.rig.verdict import RigFailure
+from hil.rig.seen import RigFailure
+from hil.rig.subscriber import TIMEOUT_S, Subscriber
 
 
 class Wire(Protocol):
@@ -21,7 +21,7 @@ class PtyWire:
     """Unplugging takes the port away, and plugging in makes a new one under the same name."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.location = path, {"port": path.name}
         self._port: PtyPort | None = PtyPort(path)
 
     def carry(self, data: bytes, plugged: bool) -> None:
@@ -41,6 +41,20 @@ class PtyWire:
         if self._port:
             self._port.close()
             self._port = None
+
+
+class TopicWire:
+    """Each step's bytes are one message."""
+
+    def __init__(self, subscriber: Subscriber, topic: str) -> None:
+        self._subscriber, self._topic, self.location = subscriber, topic, {"topic": topic}
+
+    def carry(self, data: bytes, plugged: bool) -> None:
+        if data:
+            self._subscriber.publish(self._topic, data)
+
+    def close(self) -> None:
+        pass
 
 
 class SerialWire:

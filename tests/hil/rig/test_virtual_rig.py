@@ -3,7 +3,7 @@ import pytest
 from hil.rig.choice import choose_rig
 from hil.rig.plan import load_plan, shipped_scenarios
 from hil.rig.runner import run_plan
-from hil.rig.verdict import failures
+from hil.rig.verdict import judge
 from tests.support.rig import LEAK, tank_scenario
 
 
@@ -73,7 +73,7 @@ def test_hearing_nothing_is_no_pass(run):
 def test_rows_that_went_missing_or_were_not_filtered_fail_a_run(run):
     result = run(LEAK)
     result.seen.rows_read["device"], result.seen.rows_filtered, result.seen.filtered_until_s = 190, 150, 14
-    assert failures(result.plan, result.seen) == [
+    assert judge(result.plan, result.seen).failures == [
         'only 190 of the 200 intact rows from "device" were read',
         "only 150 rows reached the filter",
         "only 14.0 of the 19.9 s sent were filtered",
