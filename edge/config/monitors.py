@@ -11,7 +11,7 @@ import msgspec
 
 from edge.config.findings import taking_findings
 from edge.core.documents import convert
-from edge.core.errors import InputError, suggest
+from edge.core.errors import InputError, nearest, suggest
 from edge.monitor.channels import ChannelRule
 from edge.monitor.timeline import Feed
 from edge.mqtt.topics import check_name
@@ -220,6 +220,18 @@ class _Planner:
         optional = _channel_set(tuple(offered if known is None else ()))
         return Feed(source, offered | dict(mapped), self._timeouts_s[source], optional=optional)
 
+    def _misspelt_partner(
+        self, profile: Profile, feeds: Sequence[Feed], offered: Sequence[str]
+    ) -> str | None:
+        """One sensor of a set may be enough, but a slip of the pen must not leave the other unread."""
+        sets = {profile.channels[channel].together for channel in offered} - {None}
+        for channel, spec in profile.channels.items():
+            for feed in feeds if spec.together in sets and channel not in offered else ():
+                used = {column.casefold() for rule in (feed.rules or {}).values() for column in rule.columns}
+                if nearest(channel, self._columns.get(feed.source, {}).keys() - used):
+                    return f'no column gives "{channel}"'
+        return None
+
     def _require_enough(self, profile: Profile, feeds: Sequence[Feed], where: str) -> None:
         givers: dict[str, str] = {}
         for feed in feeds:
@@ -229,7 +241,8 @@ class _Planner:
                         f'{where}: both "{givers[channel]}" and "{feed.source}" give "{channel}". '
                         f'Choose one: channels.{channel}.source = "{feed.source}".'
                     )
-        lacking = profile.missing_channels(channel for feed in feeds for channel in feed.rules or ())
+        offered = [channel for feed in feeds for channel in feed.rules or ()]
+        lacking = profile.missing_channels(offered) or self._misspelt_partner(profile, feeds, offered)
         for feed in feeds:
             if lacking or not feed.rules:
                 columns = ", ".join(list(self._columns.get(feed.source, {}).values())[:10])

@@ -1,13 +1,13 @@
 """Text and TOML files that people write, read into typed values with errors that say where."""
 
-import math
+import codecs
 import re
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
-import charset_normalizer
 import msgspec
+import webencodings
 from msgspec import inspect
 
 from edge.core.errors import InputError, suggest
@@ -50,18 +50,18 @@ def refuse_workbook(content: bytes, path: Path) -> None:
 
 def decode(content: bytes, path: Path) -> str:
     """Any file that people save: UTF-8, the Windows-1252 of older programs, or UTF-16 with its mark."""
-    # With one byte to judge the language by, it cannot take valid UTF-8 for anything else.
-    text = charset_normalizer.from_bytes(
-        content,
-        steps=1,
-        chunk_size=1,
-        threshold=math.inf,
-        cp_isolation=["utf_8", "cp1252", "utf_16"],
-        preemptive_behaviour=False,
-    ).best()
-    if text is None:
-        raise InputError(f"{path}: is neither UTF-8 nor Windows-1252 text. Save it as UTF-8.")
-    return str(text)
+    try:
+        return webencodings.decode(content, "utf-8", errors="windows-1252")[0]
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is neither UTF-8 nor Windows-1252 text. Save it as UTF-8.") from None
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252"), error.end
+
+
+codecs.register_error("windows-1252", _as_windows_1252)
 
 
 def with_newlines(text: str) -> str:

@@ -122,7 +122,7 @@ def _two_valued_rows(history: ChannelHistory, values: FloatArray) -> int:
     """How many readings come before the channel shows a third value."""
     row = 0
     while len(history.levels) < 3:
-        new = np.flatnonzero(~np.isin(values, history.levels))
+        new = np.flatnonzero((values[:, None] != history.levels).all(axis=1))
         if not len(new):
             return len(values)
         row = int(new[0])

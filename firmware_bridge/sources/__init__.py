@@ -1,16 +1,15 @@
-"""The one interface through which the daemon reads any kind of source."""
+"""The one interface through which the daemon reads any kind of source.
+
+Polled kinds are imported only for a config that has one, to save memory.
+"""
 
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from firmware_bridge.modbus.master import Master
-from firmware_bridge.modbus.plan import longest_silence_s
 from firmware_bridge.samples import Samples
 from firmware_bridge.settings import FindingsSettings, SourceSettings
-from firmware_bridge.sources.drb import DrbSource
-from firmware_bridge.sources.modbus import ModbusSource
 from firmware_bridge.sources.streaming import StreamSource
 from firmware_bridge.stream import Stream
 from firmware_bridge.transports.choice import BURSTY_TIMEOUT_S, transport_for
@@ -57,9 +56,14 @@ def open_source(
     """Nothing is opened before the first poll. `subscription` is the session of a source with a `topic`."""
     timeout_s = silence_limit_s(settings)
     if isinstance(settings, FindingsSettings):
+        from firmware_bridge.sources.drb import DrbSource
+
         return DrbSource(settings, folder / settings.path, timeout_s)
     transport = partial(transport_for, settings, folder, timeout_s, subscription=subscription)
     if settings.is_modbus:
+        from firmware_bridge.modbus.master import Master
+        from firmware_bridge.sources.modbus import ModbusSource
+
         master = Master(settings)
         return ModbusSource(settings.name, transport(master.counters), master, timeout_s)
     stream = Stream.of(settings, timeout_s)
@@ -70,6 +74,8 @@ def silence_limit_s(settings: SourceSettings) -> float:
     if settings.timeout_s is not None:
         return settings.timeout_s
     if settings.is_modbus:
+        from firmware_bridge.modbus.plan import longest_silence_s
+
         return max(DEFAULT_TIMEOUT_S, longest_silence_s(settings))
     if settings.gives_slices:
         return max(DEFAULT_TIMEOUT_S, 3 * settings.interval_s)

@@ -1,11 +1,10 @@
 """The charge of whatever the wearer carries."""
 
-import statistics
 from collections.abc import Mapping
 
 import msgspec
 
-from edge.core.arrays import FloatArray
+from edge.core.arrays import FloatArray, median
 from edge.signals.base import Measured, SliceSignal
 from edge.signals.run import Feature, Run, Window
 
@@ -45,7 +44,7 @@ class Battery(SliceSignal[BatteryState], frozen=True, tag="battery"):
     def measure_slice(self, state: BatteryState, window: Window) -> Measured:
         least, most = self.possible_percent
         if readings := window.values("battery").tolist():
-            state.reading = statistics.median(readings)
+            state.reading = median(readings)
             if least <= state.reading <= most:
                 window.status["battery_percent"] = state.reading
                 state.highest = max(state.highest, state.reading)

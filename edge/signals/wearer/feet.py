@@ -2,13 +2,12 @@
 
 import bisect
 import math
-import statistics
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from edge.core.arrays import FloatArray
+from edge.core.arrays import FloatArray, median
 from edge.core.messages import Command
 from edge.signals.base import Signal
 from edge.signals.run import Feature, Run, Window
@@ -161,7 +160,7 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
             found is not None,
         )
         if state.strides_s and window.run.wants_status:
-            window.status["stride_s"] = round(statistics.median(state.strides_s), 3)
+            window.status["stride_s"] = round(median(state.strides_s), 3)
         return features
 
     def _load(self, state: FeetState, totals: list[float], lone: Foot | None, window: Window) -> str:
@@ -193,7 +192,7 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
             if not down:
                 continue
             if len(strides_s) >= _PACE_STRIDES:
-                hurried |= stride_s < self.hurried_share * statistics.median(strides_s[-_PACE_STRIDES:])
+                hurried |= stride_s < self.hurried_share * median(strides_s[-_PACE_STRIDES:])
             if self.calibration.is_stride(stride_s):
                 strides_s.append(stride_s)
                 del strides_s[:-_STRIDES_KEPT]

@@ -1,11 +1,11 @@
 """What a foot sensor reads when empty and when loaded, learned from even strides."""
 
 import itertools
-import statistics
 from typing import NamedTuple
 
 import msgspec
 
+from edge.core.arrays import median
 from edge.signals.wearer.cells import CELL_S, cell_count
 
 
@@ -74,7 +74,7 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def is_smooth(self, history: list[float], span: Span) -> bool:
         recent = history[-cell_count(self.strides_s[1]) :]
-        usual = statistics.median(abs(b - a) for a, b in itertools.pairwise(recent))
+        usual = median(abs(b - a) for a, b in itertools.pairwise(recent))
         return usual < self.roughness * span.size
 
     def updated(self, span: Span, history: list[float]) -> Span | None:

@@ -9,7 +9,7 @@ import math
 import msgspec
 import numpy as np
 
-from edge.core.arrays import BoolArray, FloatArray, IntArray
+from edge.core.arrays import BoolArray, FloatArray, IntArray, median
 from edge.signals.run import Feature
 from edge.signals.wearer.cells import CELL_S, cell_count
 
@@ -102,7 +102,7 @@ class Unloading(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         upright, alone = before[before > self.upright_above], unseen[first:at].sum() > len(before) / 2
         if len(upright) * CELL_S * (1 + alone) < self.upright_s:
             return None
-        usual = float(np.median(upright[-cell_count(1.5) :]))
+        usual = median(upright[-cell_count(1.5) :])
         began = np.flatnonzero(before >= self.began_at * usual)[-1] + 1
         lighter, touching = feet.min(axis=0), np.array([self._touching(foot) for foot in feet])
         double = touching[0] & touching[1]
@@ -112,7 +112,7 @@ class Unloading(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         single_from = max([0, *doubles[-1:, 1], *landings[-1:]])
         onset = slice(max(0, began - cell_count(0.25)), began)
         early_load = float(after[cell_count(0.15) : cell_count(0.65)].mean())
-        rest_load = float(np.median(after[len(after) // 3 :]))
+        rest_load = median(after[len(after) // 3 :])
         described = {
             "alone": alone,
             "graded": (abs(feet - 0.5) < 0.5 - self.touching).mean(),
@@ -141,7 +141,10 @@ class Unloading(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def _swing_levels(self, loads: FloatArray) -> FloatArray:
         """The calibration is a few per cent off at times, which is all that a seated wearer leaves."""
-        lowest = np.quantile(loads, 0.05, axis=1, keepdims=True) if loads.size else np.zeros((2, 1))
+        if not loads.size:
+            return np.zeros((2, 1))
+        shares = np.linspace(0, 1, loads.shape[1])
+        lowest = np.array([np.interp([0.05], shares, foot) for foot in np.sort(loads)])
         return np.where(lowest < self.swing_below, lowest, 0.0)
 
 
