@@ -81,7 +81,8 @@ class ControlServer:
                     reply = Reply(refusal=f"the daemon cannot read this request: {error}.")
                 else:
                     reply = self._answer(request, _user_at(link))
-                link.sendall(msgspec.json.encode(reply, enc_hook=float) + b"\n")
+                link.sendall(msgspec.json.encode(reply, enc_hook=float))
+                link.sendall(b"\n")  # Joined, a large plant's reply would be in memory twice.
         finally:
             self._slots.release()
 

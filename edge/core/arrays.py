@@ -1,13 +1,24 @@
 """Array types, and a median."""
 
+from array import array
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 FloatArray: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
 IntArray: TypeAlias = np.ndarray[Any, np.dtype[np.intp]]
 BoolArray: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
+
+if TYPE_CHECKING:
+    Floats: TypeAlias = array[float]
+    """A list of numbers in a quarter of the memory, for a state that thousands of monitors hold."""
+else:
+    Floats = array
+
+
+def no_floats() -> Floats:
+    return array("d")
 
 
 def median(values: Iterable[float]) -> float:

@@ -1,6 +1,7 @@
 """Saved state as bytes: compressed MessagePack, which unlike JSON keeps infinities and NaN."""
 
 import zlib
+from array import array
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ def pack(value: object) -> msgspec.Raw:
 
 def unpack(data: msgspec.Raw | bytes, kind: type[T]) -> T:
     try:
-        return msgspec.msgpack.decode(data, type=kind, ext_hook=_decode_array)
+        return msgspec.msgpack.decode(data, type=kind, ext_hook=_decode_array, dec_hook=_as_floats)
     except (msgspec.DecodeError, ValueError, TypeError) as error:
         raise InputError(f"not a saved monitor state that this release can read ({error}).") from None
 
@@ -47,7 +48,11 @@ def _encode_numpy(value: Any) -> Any:
         return msgspec.msgpack.Ext(
             _ARRAY, msgspec.msgpack.encode((value.shape, value.astype("<f8").tobytes()))
         )
-    return value.item()
+    return value.tolist()
+
+
+def _as_floats(kind: type, value: Any) -> Any:
+    return array("d", value) if kind is array else value
 
 
 def _decode_array(_code: int, data: memoryview) -> Any:

@@ -23,7 +23,7 @@ class _Published:
     """What was last published about one monitor."""
 
     alarms: dict[str, AlarmStatus] = field(default_factory=dict)
-    words: dict[str, str] | None = None
+    words: Mapping[str, str] | None = None
     beliefs_due_s: float = 0.0
 
 

@@ -1,10 +1,12 @@
 """What the daemon stores and when: events, beliefs, checkpoints, black boxes and the journal."""
 
+import functools
 import itertools
 import operator
 from array import array
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import msgspec
 
@@ -131,6 +133,9 @@ def _probabilities(piece: Slice) -> list[float]:
     return [probability for belief in piece.beliefs.values() for probability in belief.values()]
 
 
-def status_words(piece: Slice) -> dict[str, str]:
-    """Its status without the measures, which change all the time."""
-    return {key: value for key, value in piece.status.items() if isinstance(value, str)}
+def status_words(piece: Slice) -> Mapping[str, str]:
+    """Its status without the measures, which change all the time. Like monitors share the result."""
+    return _words(tuple([pair for pair in piece.status.items() if isinstance(pair[1], str)]))
+
+
+_words: Callable[[tuple[tuple[str, object], ...]], Mapping[str, Any]] = functools.lru_cache(256)(dict)

@@ -37,7 +37,8 @@ class Belief:
         stretch = self._history.begin_slice(self._filter)
         self._filter.step(evidence)
         stretch.observed.append(observed)
-        stretch.quoted.append(quoted)
+        if self._profile.observer.quotes:
+            stretch.quoted.append(quoted)
         self._publish()
         return evidence
 

@@ -1,5 +1,6 @@
 """Which channels and sources have fallen silent. Silence is a fault, never evidence."""
 
+import functools
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 
@@ -13,6 +14,7 @@ POLLED_AFTER_SLICES = 60
 """No channel that is sent only on change comes in so many slices running."""
 _INTERVAL_MEMORY = 0.8
 _POLL_JITTER = 1.25
+_shared: Callable[[tuple[tuple[str, float], ...]], Mapping[str, float]] = functools.lru_cache(64)(dict)
 
 
 class PresenceState(msgspec.Struct, gc=False):
@@ -41,7 +43,9 @@ class Presence:
         channels_of: Callable[[Feed], Sequence[str]],
     ) -> None:
         self._specs, self._lacking, self._feeds, self._channels_of = channels, lacking, feeds, channels_of
-        self._timeouts_s = {name: feed.timeout_s for feed in feeds for name in feed.rules or channels}
+        self._timeouts_s = _shared(
+            tuple((n, feed.timeout_s) for feed in feeds for n in feed.rules or channels)
+        )
         self.restore(PresenceState())
 
     def restore(self, state: PresenceState) -> None:

@@ -50,7 +50,7 @@ class Observer:
                 phrases = {state: f"{seen}, a sign that {meaning}" for state, meaning in meanings.items()}
             self._words[name] = {**phrases, **observation.words}
         texts = (text for phrases in (*self._words.values(), *words.values()) for text in phrases.values())
-        self._quoted = sorted({name for text in texts for name in _PLACEHOLDER.findall(text)} & {*features})
+        self.quotes = sorted({name for text in texts for name in _PLACEHOLDER.findall(text)} & {*features})
 
     def observe(self, run: Run) -> list[Observed]:
         """Slices with the same findings share them, also between monitors, so nobody may change one."""
@@ -77,10 +77,10 @@ class Observer:
 
     def quoted(self, run: Run) -> list[dict[str, float]]:
         """For each slice, the features that the words quote."""
-        if not self._quoted:
+        if not self.quotes:
             return [_NOTHING_QUOTED] * len(run)
         values: list[dict[str, float]] = [{} for _ in range(len(run))]
-        for name in self._quoted:
+        for name in self.quotes:
             for one, value in zip(values, run.value(name).tolist(), strict=True):
                 if not math.isnan(value):
                     one[name] = value

@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 ROUTINE_S = 60.0
 FIRST_ROUTINE_S = 3.0
+ROUTINE_RECORDS = 1500
+"""So many are committed without waiting for the time, to free their memory."""
 RETRY_S = 2.0
 STALL_S = 5.0
 LOSS_REPORTED_S = 60.0
@@ -124,7 +126,7 @@ class Writer:
     def log(self, record: BeliefRow | Note | Checkpoint | BlackBox, soon: bool = False) -> None:
         with self._changed:
             self._routine.add(record)
-            if soon or len(self._routine.records) == MAX_RECORDS // 4:
+            if soon or len(self._routine.records) == ROUTINE_RECORDS:
                 self._routine_due_s = 0.0
                 self._wake()
 

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from edge.core.arrays import Floats, no_floats
 from edge.signals.plant.limits import Limits
 from edge.signals.plant.saved import Saved
 
@@ -18,7 +19,7 @@ BELOW_LIVE_ZERO = "the flow meter reads under its live zero: check its loop, or 
 
 class FlowMeter(Saved):
     recent: list[float] = msgspec.field(default_factory=list)
-    second_differences: list[float] = msgspec.field(default_factory=list)
+    second_differences: Floats = msgspec.field(default_factory=no_floats)
     readings: int = 0
     """Counted only as far as `NOISE_READINGS`."""
     since_step: int = 0

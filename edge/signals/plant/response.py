@@ -10,7 +10,7 @@ import math
 import msgspec
 import numpy as np
 
-from edge.core.arrays import FloatArray
+from edge.core.arrays import FloatArray, Floats, no_floats
 from edge.signals.plant.limits import ResponseLimits
 
 _INPUTS = 4
@@ -20,7 +20,7 @@ since the reading before until the row is learned, and then whether it is the th
 _NO_PRODUCTS = np.zeros((1, 1))
 
 
-class Model(msgspec.Struct, omit_defaults=True, gc=False):
+class Model(msgspec.Struct, array_like=True, gc=False):
     weights: tuple[float, float, float, float]
     error: float
     """The standard deviation of a reading about its prediction."""
@@ -34,7 +34,7 @@ class Model(msgspec.Struct, omit_defaults=True, gc=False):
     """For one reading. It is small if the feedback often stands still, as a sticky valve's does."""
 
 
-class Cusum(msgspec.Struct, omit_defaults=True, gc=False):
+class Cusum(msgspec.Struct, array_like=True, gc=False):
     """The evidence for a freeze since the feedback was at `origin`."""
 
     score: float = 0.0
@@ -68,7 +68,7 @@ class Response(msgspec.Struct, omit_defaults=True, gc=False):
     model: Model | None = None
     products: FloatArray = msgspec.field(default_factory=lambda: _NO_PRODUCTS)
     """The sums of products of all rows learned, with old ones fading."""
-    rows: list[float] = []
+    rows: Floats = msgspec.field(default_factory=no_floats)
     """Not yet learned, as they may turn out to be the start of a freeze."""
     skip: int = 0
     """Readings to pass over. A model that is well founded needs only a sample of them."""
@@ -130,7 +130,7 @@ class Response(msgspec.Struct, omit_defaults=True, gc=False):
         if self.skip:
             self.skip -= 1
         else:
-            self.rows += (y1, u0, u1, u2, y0, command, change, 1.0)
+            self.rows.extend((y1, u0, u1, u2, y0, command, change, 1.0))
             if len(self.rows) % (limits.learn_readings * (_ONE + 1)) == 0:
                 self._learn(linear, limits)
         return flat.score >= limits.threshold or noisy.score >= limits.threshold
@@ -156,7 +156,7 @@ class Response(msgspec.Struct, omit_defaults=True, gc=False):
                 )
                 if not model.explains:
                     self.noisy.score = self.following = 0.0
-        self.rows = []
+        self.rows = no_floats()
 
 
 def _is_unresponsive(rows: FloatArray, limits: ResponseLimits) -> bool:

@@ -9,7 +9,7 @@ _ROUNDING = 1e-3
 """A smoothed command never quite stops changing."""
 
 
-class Mean(msgspec.Struct, omit_defaults=True, gc=False):
+class Mean(msgspec.Struct, array_like=True, gc=False):
     """Of all values at first, and later of about the last `memory`."""
 
     value: float = 0.0
@@ -21,7 +21,7 @@ class Mean(msgspec.Struct, omit_defaults=True, gc=False):
         self.value += (value - self.value) / self.count
 
 
-class StrokeTrend(msgspec.Struct, omit_defaults=True, gc=False):
+class StrokeTrend(msgspec.Struct, array_like=True, gc=False):
     """Strokes of one length in one direction, timed by one sensor."""
 
     percent: float
@@ -35,7 +35,7 @@ class StrokeTrend(msgspec.Struct, omit_defaults=True, gc=False):
         return 100 * change_s / self.first_s.value
 
 
-class Wear(msgspec.Struct, omit_defaults=True, gc=False):
+class Wear(msgspec.Struct, array_like=True, gc=False):
     travel_percent: float = 0.0
     reversals: int = 0
     cycles: int = 0
