@@ -5,12 +5,13 @@ What is followed is kept as `drift` from the learned mean, so nothing is absorbe
 
 import math
 import statistics
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from edge.signals.base import SliceSignal, State
+from edge.signals.base import Signal, State
 
 MIN_MARGIN = 1e-9
 """For a channel that never left zero: a smoothed deviation never quite dies away."""
@@ -31,7 +32,7 @@ class Watched(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The plant need not have it."""
 
 
-class BaselineSettings(SliceSignal[State], frozen=True, kw_only=True):
+class BaselineSettings(Signal[State], frozen=True, kw_only=True):
     """The keys of a `deviation` signal that apply to each channel."""
 
     learn_slices: Annotated[int, msgspec.Meta(ge=30, le=86_400)] = 400
@@ -47,8 +48,19 @@ class BaselineSettings(SliceSignal[State], frozen=True, kw_only=True):
     """An excursion that ends within this time is a transient. The next one like it is given as long."""
     transient_margins: _Margins = 3.5
     transient_memory_s: _Seconds = 21_600.0
+    passing_s: _Seconds = 0.0
+    """A channel that moves steadily by a margin in this time has not recovered, even at its baseline."""
     frozen_slices: Annotated[float, msgspec.Meta(ge=2)] = 600.0
     """So many equal readings are a hung sensor, on a channel that had noise."""
+
+
+class Followed(NamedTuple):
+    """A baseline after each of several slices."""
+
+    sizes: list[float]
+    drifts: list[float]
+    frozen: list[int]
+    """The slices in which the sensor seems to hang."""
 
 
 class Baseline(msgspec.Struct):
@@ -71,6 +83,8 @@ class Baseline(msgspec.Struct):
     excursion_s: float | None = None
     """When the deviation passed the margin, until it is usual again."""
     excursion_peak: float = 0.0
+    steady_moves: int = 0
+    """In an excursion: how many readings running have risen, or less than 0, fallen."""
     transient_peak: float = 0.0
     transient_end_s: float = -math.inf
 
@@ -101,59 +115,81 @@ class Baseline(msgspec.Struct):
             learned = math.hypot(settings.sigmas * self.smoothed_sd, watched.min_share * self.mean)
             self.margin = max(learned, floor, MIN_MARGIN)
 
-    def follow(self, offset: float, t: float, settings: BaselineSettings[Any]) -> None:
-        """Takes a reading less the mean, and sets `size`."""
-        base = self.margin
-        self.reading, self.repeats = offset, self.repeats + 1 if offset == self.reading else 0
+    def follow(
+        self, values: Sequence[float], times: Sequence[float], settings: BaselineSettings[Any]
+    ) -> Followed:
+        """Takes a reading or NaN for each slice. Most of a replay's time goes here, hence the locals."""
+        assert self.mean is not None
+        mean, base, widest = self.mean, self.margin, 2 * self.margin
+        smoothing, track_s, frozen_slices = settings.smooth_slices, settings.track_s, settings.frozen_slices
         # Capped, so that a spike or a gross fault is forgotten soon after it ends.
-        cap, step = 4 * base + 2 * self.noise, offset - self.drift
-        step = cap if step > cap else -cap if step < -cap else step
-        self.deviation += (step - self.deviation) / settings.smooth_slices
-        distance = abs(self.deviation)
-        # Plant is slow to come all the way back from an upset. A fault that lasts stays at twice this margin.
-        faded = self.recent_peak * (1 - 1 / settings.recovery_slices)
-        self.recent_peak = peak = distance if distance > faded else faded
-        margin = base if peak < 2 * base else min(peak / 2, 2 * base)
-        self.size = self.deviation / margin
-        if self.excursion_s is None and distance <= margin:
-            if t > self.heard_s:
-                # After a gap, one reading moves the baseline no more than a smoothed one could.
-                self.drift += self.deviation * min(
-                    (t - self.heard_s) / settings.track_s, 1 / settings.smooth_slices
-                )
+        cap, kept, most = 4 * base + 2 * self.noise, 1 - 1 / settings.recovery_slices, 1 / smoothing
+        deviation, drift, size, peak = self.deviation, self.drift, self.size, self.recent_peak
+        reading, repeats, heard_s = self.reading, self.repeats, self.heard_s
+        sizes, drifts, frozen = followed = Followed([], [], [])
+        for value, t in zip(values, times, strict=True):
+            if value == value:  # Not NaN.
+                offset = value - mean
+                repeats = repeats + 1 if offset == reading else 0
+                step = offset - drift
+                deviation += ((cap if step > cap else -cap if step < -cap else step) - deviation) / smoothing
+                distance = abs(deviation)
+                # Plant is slow to come all the way back from an upset. A lasting fault stays at two margins.
+                peak *= kept
+                if distance > peak:
+                    peak = distance
+                margin = base if peak < widest else min(peak / 2, widest)
+                size = deviation / margin
+                if distance > margin or self.excursion_s is not None:
+                    is_passing = self._is_passing(offset - reading, t - heard_s, settings)
+                    size = self._follow_excursion(size, distance, is_passing, t, settings)
+                elif t > heard_s:
+                    # After a gap, one reading moves the baseline no more than a smoothed one could.
+                    share = (t - heard_s) / track_s
+                    drift += deviation * (share if share < most else most)
+                reading, heard_s = offset, t
+            # A flat reading outside the margin, such as no flow, is a deviation.
+            if repeats >= frozen_slices and self.has_noise and self.excursion_s is None:
+                frozen.append(len(sizes))
+            sizes.append(size)
+            drifts.append(drift)
+        self.deviation, self.drift, self.size, self.recent_peak = deviation, drift, size, peak
+        self.reading, self.repeats, self.heard_s = reading, repeats, heard_s
+        return followed
+
+    def _is_passing(self, change: float, step_s: float, settings: BaselineSettings[Any]) -> bool:
+        """Noise hardly ever moves one way for as many readings as are smoothed."""
+        if not abs(change) * settings.passing_s > self.margin * abs(step_s):
+            self.steady_moves = 0
+        elif change > 0:
+            self.steady_moves = self.steady_moves + 1 if self.steady_moves > 0 else 1
         else:
-            self._follow_excursion(distance, margin, t, settings)
-        self.heard_s = t
+            self.steady_moves = self.steady_moves - 1 if self.steady_moves < 0 else -1
+        return abs(self.steady_moves) >= settings.smooth_slices
 
     def _follow_excursion(
-        self, distance: float, margin: float, t: float, settings: BaselineSettings[Any]
-    ) -> None:
+        self, size: float, distance: float, is_passing: bool, t: float, settings: BaselineSettings[Any]
+    ) -> float:
+        """Returns the size that counts. One of 1 speaks neither for a fault nor against it."""
         if self.excursion_s is None:
             self.excursion_s, self.excursion_peak = t, 0.0
             if t - self.transient_end_s > settings.transient_memory_s:
                 self.transient_peak = 0.0
-        self.excursion_peak = max(self.excursion_peak, distance)
+        if distance > self.excursion_peak:
+            self.excursion_peak = distance
         is_brief = t - self.excursion_s < settings.transient_s
-        known = min(settings.far_margins * self.transient_peak, settings.transient_margins * self.margin)
-        if distance <= settings.usual_margins * margin:
+        if abs(size) <= settings.usual_margins:
+            if is_passing:
+                return math.copysign(1.0, size)
             if is_brief:
                 self.transient_peak, self.transient_end_s = max(self.transient_peak, self.excursion_peak), t
             self.excursion_s = None
-        elif is_brief and self.excursion_peak <= known:
-            self.size = min(1.0, max(-1.0, self.size))
+        elif is_brief and self.excursion_peak <= min(
+            settings.far_margins * self.transient_peak, settings.transient_margins * self.margin
+        ):
+            return min(1.0, max(-1.0, size))
+        return size
 
-    def is_frozen(self, settings: BaselineSettings[Any]) -> bool:
-        """A flat reading outside the margin, such as no flow, is a deviation."""
-        return self.repeats >= settings.frozen_slices and self.has_noise and self.excursion_s is None
-
-    def drift_size(self, watched: Watched, settings: BaselineSettings[Any]) -> float:
-        """1 is where it becomes large."""
-        limit = max(watched.drift_share * abs(self.mean or 0.0), settings.drift_margins * self.margin)
-        return abs(self.drift) / limit
-
-    def level(self, settings: BaselineSettings[Any]) -> str:
-        size = abs(self.size)
-        if size <= 1:
-            return "usual" if size <= settings.usual_margins else "borderline"
-        side = "high" if self.size > 0 else "low"
-        return "far_" + side if size > settings.far_margins else side
+    def drift_limit(self, watched: Watched, settings: BaselineSettings[Any]) -> float:
+        """Where a drift becomes large."""
+        return max(watched.drift_share * abs(self.mean or 0.0), settings.drift_margins * self.margin)

@@ -1,3 +1,4 @@
+import itertools
 import math
 from typing import get_args
 
@@ -198,3 +199,34 @@ def test_the_rig_warming_up_alarms_at_most_once():
     assert scores.false_alarms_per_hour.count <= 1
     assert scores.rows.false_alarm_rate <= 0.05
     assert scores.other_alarms == {}
+
+
+def test_passing_through_the_baseline_is_no_recovery_but_settling_there_is():
+    def events(last):
+        t = np.arange(1500.0)
+        pressure = np.interp(t, [500, 510, 1100], [100, 120, last])
+        watch = Watch("process")
+        watch.feed(Samples(t, ("pressure",), pressure[:, None]))
+        return [event.event for event in watch.events]
+
+    assert (events(80), events(100)) == (["raised"], ["raised", "cleared"])
+
+
+def test_chunks_and_restarts_change_nothing():
+    pump, pieces = Pump(), []
+    for pump.mode, pump.fault, seconds in ((0, None, 50), (1, None, 80), (0, "blockage", 70), (0, None, 60)):
+        pieces.append(pump.run(seconds).values)
+    values = np.vstack(pieces)
+    values[:20, 1] = values[150:190, 0] = values[1::3, 2] = math.nan
+    samples = Samples(np.arange(260.0), pump.channels, values)
+
+    def seen(cuts):
+        slices, state = [], None
+        for start, stop in itertools.pairwise(cuts):
+            monitor = Watch("process", signals={"baseline": {"learn_slices": 30}}).monitor
+            assert state is None or monitor.restore(state)
+            slices += monitor.feed(samples[start:stop]).slices
+            state = monitor.save()
+        return [(one.evidence, one.status, one.probabilities) for one in slices]
+
+    assert seen([0, 260]) == seen([0, *range(25, 75), 131, 172, 260])
