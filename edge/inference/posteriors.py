@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.core.arrays import FloatArray
+from edge.core.arrays import FloatArray, IntArray
 from edge.inference.arithmetic import LOGS, PLAIN, log
 from edge.inference.contraction import Contraction
 from edge.inference.evidence import impossible, likelihood_rows
@@ -68,7 +68,10 @@ class BatchPlan:
         after: Sequence[Weights],
     ) -> tuple[dict[str, FloatArray], FloatArray]:
         """The wanted tables, and the logarithm of each slice's total."""
-        inputs = self._tables + [self._likelihood(node, evidence) for node in self._nodes.values()]
+        # Many slices may share one object.
+        _, firsts, places = np.unique(list(map(id, evidence)), return_index=True, return_inverse=True)
+        distinct = [evidence[index] for index in firsts.tolist()]
+        inputs = self._tables + [self._likelihood(node, distinct, places) for node in self._nodes.values()]
         (before_logs, before_peaks), (after_logs, after_peaks) = _scaled_logs(before), _scaled_logs(after)
         plan, arithmetic = self._plan(self._long_axis), PLAIN
         totals = plan.run(slots := plan.slots([*inputs, np.exp(before_logs), np.exp(after_logs)]), PLAIN)
@@ -86,16 +89,16 @@ class BatchPlan:
             tables[name] = product if arithmetic is PLAIN else np.exp(product)
         return tables, (np.log(totals) if arithmetic is PLAIN else totals) + before_peaks + after_peaks
 
-    def _likelihood(self, node: Node, evidence: Sequence[Evidence]) -> FloatArray:
+    def _likelihood(self, node: Node, evidence: Sequence[Evidence], places: IntArray) -> FloatArray:
         if node.name not in self._varying:
             return np.ones(len(node.states))
         if node.name not in self._observed:
-            return np.ones((len(node.states), len(evidence)))
+            return np.ones((len(node.states), len(places)))
         rows = likelihood_rows(node, evidence, self._source)
         if node.name in self._wanted.where_observed:
             unobserved = np.array([node.name not in findings for findings in evidence])[:, None]
             rows = np.hstack([rows * ~unobserved, unobserved])
-        return np.ascontiguousarray(rows.T)
+        return np.ascontiguousarray(rows.T[:, places])
 
 
 def _scaled_logs(messages: Sequence[Weights]) -> tuple[FloatArray, FloatArray]:

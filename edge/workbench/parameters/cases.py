@@ -1,5 +1,6 @@
 """A recording as evidence to learn from: what the observations found, and what its labels rule out."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,7 @@ from edge.evaluation.index import Trial
 from edge.evaluation.labels import Constraints, Possible, labels_of, scored_alarms
 from edge.evaluation.parallel import Mapper
 from edge.model.formats.toml import node_to_table
-from edge.model.network import Evidence, Finding
+from edge.model.network import Evidence
 from edge.observations.observer import Observer
 from edge.profiles.loading import profile_from_document
 from edge.profiles.profile import Profile
@@ -33,8 +34,8 @@ class Case:
         if not self.features:
             return self
         run = Run.of_features(self.features, len(self.evidence), profile.slice_s, profile.features)
-        found = map(observer.evidence, observer.observe(run))
-        return replace(self, evidence=list(map(_combined, self.evidence, found)))
+        found = list(map(observer.evidence, observer.observe(run)))
+        return replace(self, evidence=_all_combined(self.evidence, found))
 
 
 def read_cases(
@@ -54,18 +55,27 @@ def read_cases(
         measuring = profile_from_document(profile.document | changes, profile.path, profile.packages, True)
 
     def read(trial: Trial) -> Case:
-        slices = (piece for output in replay(measuring, trial.path, columns) for piece in output.slices)
-        ends_s, evidence, rows = [], [], []
-        for piece in slices:
-            ends_s.append(piece.t)
-            evidence.append(piece.evidence)
-            rows.append([piece.features[f"copy of {name}"][piece.position] for name in inputs])
+        ends_s: list[float] = []
+        evidence: list[Evidence] = []
+        features: dict[str, list[float]] = {name: [] for name in inputs}
+        for slices, _ in replay(measuring, trial.path, columns):
+            ends_s += [piece.t for piece in slices]
+            evidence += [piece.evidence for piece in slices]
+            for name, values in features.items():
+                copy = f"copy of {name}"
+                values += [piece.features[copy].item(piece.position) for piece in slices]
         labels = _labels(profile, trial, columns, np.array(ends_s))
-        return Case(
-            trial, list(map(_combined, labels, evidence)), dict(zip(inputs, np.array(rows).T, strict=True))
-        )
+        return Case(trial, _all_combined(labels, evidence), {n: np.array(v) for n, v in features.items()})
 
     return mapper(read, trials, "Reading")
+
+
+def _all_combined(earlier: Sequence[Evidence], later: Sequence[Evidence]) -> list[Evidence]:
+    """Slices that share both share the result, which saves memory and lets smoothing work on it once."""
+    keys = list(zip(map(id, earlier), map(id, later), strict=True))
+    places = {key: index for index, key in enumerate(keys)}
+    combined = {key: _combined(earlier[index], later[index]) for key, index in places.items()}
+    return [combined[key] for key in keys]
 
 
 def _combined(earlier: Evidence, later: Evidence) -> Evidence:
@@ -73,27 +83,29 @@ def _combined(earlier: Evidence, later: Evidence) -> Evidence:
     both = {**earlier, **later}
     for node in earlier.keys() & later.keys():
         a, b = earlier[node], later[node]
-        if isinstance(b, list):
-            both[node] = [x * y for x, y in zip(a, b, strict=True)] if isinstance(a, list) else a
+        if isinstance(b, list | tuple):
+            both[node] = [x * y for x, y in zip(a, b, strict=True)] if isinstance(a, list | tuple) else a
     return both
 
 
 def _labels(profile: Profile, trial: Trial, columns: Columns, ends_s: FloatArray) -> Sequence[Evidence]:
     trial.check_span(ends_s[0] - profile.slice_s, ends_s[-1])
     masks: dict[str, FloatArray] = {}
+    cuts = {0, len(ends_s)}
     for constraints in _constraints(profile, trial):
         for slices, possible in _spans(constraints, trial, ends_s, profile.slice_s):
+            cuts.update(slices.indices(len(ends_s))[:2])
             for node, states in possible.items():
                 allowed = [state in states for state in profile.network.nodes[node].states]
                 mask = masks.setdefault(node, np.full((len(ends_s), len(allowed)), np.nan))
                 mask[slices] = np.fmin(mask[slices], allowed)
-    labelled: list[dict[str, Finding]] = [{} for _ in range(len(ends_s))]
-    for node, mask in masks.items():
-        said = np.flatnonzero(~np.isnan(mask[:, 0]))
-        for index, row in zip(said.tolist(), mask[said].tolist(), strict=True):
-            labelled[index][node] = row
+    labelled: list[Evidence] = []
+    for start, stop in itertools.pairwise(sorted(cuts)):
+        # As tuples, for which the filter keeps what it has prepared.
+        said = {node: tuple(mask[start].tolist()) for node, mask in masks.items() if mask[start, 0] >= 0}
+        labelled += [said] * (stop - start)
     for index, node, state in _column_labels(profile, trial, columns, ends_s):
-        labelled[index][node] = state
+        labelled[index] = {**labelled[index], node: state}
     return labelled
 
 
