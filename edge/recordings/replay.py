@@ -38,9 +38,10 @@ def replay(
     state: bytes | None = None,
     new_id: Callable[[], str] | None = None,
     counters: Counter[str] | None = None,
+    wants_status: bool = True,
 ) -> Iterator[Output]:
     """The monitor's counters are added to `counters` at the end."""
-    monitor = Monitor(profile.name, profile, new_id=new_id or numbered_ids())
+    monitor = Monitor(profile.name, profile, new_id=new_id or numbered_ids(), wants_status=wants_status)
     if state is not None and not monitor.restore(state):
         log.warning("The state is from another model. Its alarms stand, but beliefs start afresh.")
     for samples in read_for(profile, path, columns or Columns()):

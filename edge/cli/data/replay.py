@@ -50,7 +50,9 @@ def replay(
     with _beliefs_table(beliefs_path, profile) as table:
         for number, file in enumerate(files, 1):
             new_id = recordings.numbered_ids(f"replay-{number}")
-            for output in recordings.replay(profile, Path(file), columns, state, new_id, counters):
+            for output in recordings.replay(
+                profile, Path(file), columns, state, new_id, counters, bool(table)
+            ):
                 for event in output.events:
                     line = msgspec.to_builtins(event) | {"recording": click.format_filename(file)}
                     raised[event.alarm] += event.event == "raised"
