@@ -78,5 +78,7 @@ def merged(parts: Sequence[Samples]) -> Samples:
         for part in parts:
             values[row : row + len(part), [channels.index(name) for name in part.channels]] = part.values
             row += len(part)
+    if not np.count_nonzero(t[1:] < t[:-1]):
+        return Samples(t, channels, values)
     order = t.argsort(kind="stable")
     return Samples(t[order], channels, values[order])

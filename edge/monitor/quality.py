@@ -103,19 +103,23 @@ class Quality:
         """For each slice: readings, different times, changes, and readings that should not stay flat."""
         history = self.state.channels.get(name) or self.state.channels.setdefault(name, ChannelHistory())
         t, values, bounds = series
-        marks = np.ones((4, len(t) + 1), bool)
-        marks[:, -1] = False
-        marks[1, 0], marks[2, 0] = t[0] != history.t, values[0] != history.value
-        np.not_equal(t[1:], t[:-1], out=marks[1, 1:-1])
-        np.not_equal(values[1:], values[:-1], out=marks[2, 1:-1])
+        repeated_time, same_value = np.empty((2, len(t)), bool)
+        repeated_time[0], same_value[0] = t[0] == history.t, values[0] == history.value
+        np.equal(t[1:], t[:-1], out=repeated_time[1:])
+        np.equal(values[1:], values[:-1], out=same_value[1:])
+        counts = np.empty((4, len(bounds)), np.intp)
+        counts[:] = bounds
+        counts[1] -= repeated_time.nonzero()[0].searchsorted(bounds)
+        counts[2] -= same_value.nonzero()[0].searchsorted(bounds)
         if self._specs[name].flat_when_idle:
-            lowest = np.minimum(np.minimum.accumulate(values), history.lowest)
-            np.greater(values, lowest, out=marks[3, :-1])
-            marks[3, : _two_valued_rows(history, values)] = False
-            history.lowest = lowest.item(-1)
+            lowest: float | FloatArray = history.lowest
+            if (least := float(values.min())) < history.lowest:
+                lowest, history.lowest = np.minimum(np.minimum.accumulate(values), lowest), least
+            idle = values <= lowest
+            idle[: _two_valued_rows(history, values)] = True
+            counts[3] -= idle.nonzero()[0].searchsorted(bounds)
         history.t, history.value = t.item(-1), values.item(-1)
-        counts = np.add.reduceat(marks, bounds[:-1], axis=1, dtype=np.intp)
-        return np.where(bounds[1:] > bounds[:-1], counts, 0)
+        return counts[:, 1:] - counts[:, :-1]
 
 
 def _two_valued_rows(history: ChannelHistory, values: FloatArray) -> int:

@@ -129,17 +129,13 @@ class Sensors:
         """The possible readings, and the impossible ones."""
         samples, bounds = closed.samples, closed.bounds
         t, channels, values = samples.t, samples.channels, samples.values
-        low, high = self._profile.limits(channels)
-        possible = {name: Series(t, values[:, column], bounds) for column, name in enumerate(channels)}
+        possible: dict[str, Series] = {}
         impossible: dict[str, Series] = {}
-        if len(t) == 1 and all(map(_is_within, values[0].tolist(), low, high)):  # Quicker than arrays.
-            return possible, impossible
-        within = (values >= low) & (values <= high)
-        if within.all():
-            return possible, impossible
-        for name, kept, least, most in zip(channels, within.T, low, high, strict=True):
-            series = possible[name]
-            if kept.all():
+        for column, (name, least, most) in enumerate(self._profile.limits(channels)):
+            possible[name] = series = Series(t, values[:, column], bounds)
+            if len(t) == 1 and least <= series.values.item() <= most:  # Quicker than arrays.
+                continue
+            if np.count_nonzero(kept := (series.values >= least) & (series.values <= most)) == len(t):
                 continue
             if self._profile.channels[name].clips:
                 kept = kept | np.isinf(series.values)
@@ -233,10 +229,6 @@ def _shared(live: Set[str], fitted: Set[str], in_service: bool) -> Availability:
 def _complete(channels: tuple[str, ...]) -> _Pattern:
     """The usual one: a sole source gave a possible reading of each of its channels."""
     return _Pattern([True], list(channels), [], None)
-
-
-def _is_within(value: float, low: float, high: float) -> bool:
-    return low <= value <= high
 
 
 def _filled(bounds: IntArray) -> list[bool]:

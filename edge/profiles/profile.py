@@ -90,13 +90,13 @@ class Profile:
         }
 
     @functools.cached_property
-    def limits(self) -> Callable[[tuple[str, ...]], tuple[list[float], list[float]]]:
-        """The lowest and highest possible readings of some channels."""
+    def limits(self) -> Callable[[tuple[str, ...]], list[tuple[str, float, float]]]:
+        """Each of some channels, with its lowest and highest possible reading."""
 
         @functools.lru_cache(64)
-        def of(channels: tuple[str, ...]) -> tuple[list[float], list[float]]:
-            specs = [self.channels[name] for name in channels]
-            return [max(s.min, -LARGEST_READING) for s in specs], [min(s.max, LARGEST_READING) for s in specs]
+        def of(channels: tuple[str, ...]) -> list[tuple[str, float, float]]:
+            specs = ((name, self.channels[name]) for name in channels)
+            return [(name, max(s.min, -LARGEST_READING), min(s.max, LARGEST_READING)) for name, s in specs]
 
         return of
 

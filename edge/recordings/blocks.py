@@ -46,7 +46,7 @@ class CellColumns:
 
 def cut_numbers(layout: SheetLayout, block: str, first_line: int, style: NumberStyle) -> CellColumns | None:
     table = _plain_numbers(block, len(layout.header), layout.delimiter, style)
-    if table is None or np.isnan(table).all(axis=1).any():
+    if table is None or np.isnan(table[np.isnan(table[:, 0])]).all(axis=1).any():
         return None
     return CellColumns(layout, range(first_line, first_line + len(table)), table.T)
 
