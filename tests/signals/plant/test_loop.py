@@ -108,7 +108,65 @@ def test_a_cycle_that_is_too_fast_for_the_logger_is_said_to_be():
 
 def test_a_process_value_that_stands_still_while_the_output_winds_up_is_a_sensor_fault():
     t = np.arange(0, 4000, 10.0)
-    assert "sensor_fault" in Watch("loop").feed(Samples(t, ("command", "pv"), np.c_[30 + t / 200, 0 * t + 7]))
+    watch = Watch("loop")
+    assert "sensor_fault" in watch.feed(Samples(t, ("command", "pv"), np.c_[30 + t / 200, 0 * t + 7]))
+    assert watch.status["ne107"] == "failure"
+
+
+@pytest.mark.parametrize(
+    ("channels", "without"),
+    [("pv", ()), ("pv", ("sp", "auto")), ("command", ()), ("pv command", ()), ("pv command", ("sp", "auto"))],
+)
+@pytest.mark.parametrize("reading", [50.3, math.nan])
+def test_a_frozen_or_dead_channel_is_a_sensor_fault_each_time_and_no_stiction(channels, without, reading):
+    watch = watching(without=without)
+    for _ in range(2):
+        watch.go(1200)
+        assert watch.active() == set()
+        watch.run(1200, **dict.fromkeys(without, math.nan), **dict.fromkeys(channels.split(), reading))
+        assert (watch.active(), watch.status["ne107"]) == ({"sensor_fault"}, "unknown")
+        assert watch.monitor.channels()[channels.split()[0]].state in ("faulty", "silent")
+
+
+def test_a_gap_controller_a_coarse_reading_and_a_meter_at_zero_are_not_frozen():
+    t, noise = np.arange(0, 4000, 10.0), np.random.default_rng(0).normal(0, 0.1, 400)
+    settling = 50 + (3 - t / 500).clip(0) + noise
+    for output, pv in (
+        (50 + np.cumsum((settling - 50.5).clip(0)) / 50, settling),
+        (50 + noise, np.where(t < 2000, (50.5 + noise).round(), 50)),
+        (50 + noise, np.where(t < 2000, 50 + noise, 0)),
+    ):
+        samples = Samples(t, Loop.channels, np.c_[output, pv, 0 * t + 50, 0 * t + 1])
+        assert "sensor_fault" not in Watch("loop").feed(samples)
+
+
+def test_wear_is_counted_from_the_output_across_a_restart_until_replaced():
+    t = np.arange(0, 2410, 10.0)
+    samples = Samples(t, ("command", "pv"), np.c_[60 - abs(t % 1200 - 600) / 10, np.sin(t)])
+    before, watch = Watch("loop"), Watch("loop", signals={"loop": {"wear": {"cycles": 1}}})
+    before.feed(samples[:100])
+    assert watch.monitor.restore(before.monitor.save())
+    watch.feed(samples[100:])
+    watch.monitor.finish()
+    counted = [watch.status[name] for name in ("travel_percent", "reversals", "cycles", "ne107")]
+    assert counted == [240, 3, 2, "maintenance_required"]
+    watch.monitor.command(Command(command="replaced"))
+    watch.feed(Samples(t[:3] + 2420, samples.channels, samples.values[:3]))
+    assert (watch.status["travel_percent"], watch.status["cycles"]) == (0, 0)
+
+
+def test_a_sticky_valve_needs_maintenance_and_a_saturated_one_is_out_of_specification():
+    watch = watching()
+    watch.go(1200)
+    assert watch.status["ne107"] == "good"
+    assert "dead_band_percent" not in watch.status
+    watch.plant.inject("stiction")
+    watch.go(3000)
+    assert watch.status["ne107"] == "maintenance_required"
+    assert watch.status["dead_band_percent"] == pytest.approx(FLOW.band, rel=0.3)
+    watch.plant.inject("saturation")
+    watch.go(900)
+    assert watch.status["ne107"] == "out_of_specification"
 
 
 def test_replaced_clears_stiction_for_good():
