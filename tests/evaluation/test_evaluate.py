@@ -48,13 +48,12 @@ def test_trials_are_scored_overall_and_by_activity_and_mistakes_are_named(tmp_pa
     assert report["rows"] is None
 
 
-def test_tables_show_the_same_on_several_cores_and_progress_stays_off_standard_output(tmp_path):
+def test_tables_show_the_same_on_several_cores_and_progress_stays_out_of_pipes(tmp_path):
     result = edgemon("evaluate", write_tank(tmp_path), write_index(tmp_path, TRIALS), "--jobs=2")
     lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
     assert "Sensitivity 50.0 % 9.5 % to 90.5 % 1 of 2" in lines
     assert "[red]slosh 0 of 1 2" in lines
-    assert "Replaying" in result.stderr
-    assert "Replaying" not in result.stdout
+    assert "Replaying" not in result.stdout + result.stderr
 
 
 def test_a_bad_recording_on_another_core_is_reported_like_any_other(tmp_path):

@@ -58,7 +58,7 @@ def read_cases(
         ends_s: list[float] = []
         evidence: list[Evidence] = []
         features: dict[str, list[float]] = {name: [] for name in inputs}
-        for slices, _ in replay(measuring, trial.path, columns):
+        for slices, _ in replay(measuring, trial.path, columns, wants_status=False):
             ends_s += [piece.t for piece in slices]
             evidence += [piece.evidence for piece in slices]
             for name, values in features.items():
