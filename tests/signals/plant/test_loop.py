@@ -9,7 +9,9 @@ import pytest
 from edge.core.messages import Command
 from edge.evaluation.index import read_index
 from edge.evaluation.trials import Method, run_trial
+from edge.monitor.channels import merged
 from edge.recordings.columns import Columns
+from edge.recordings.reader import read_recording
 from edge.signals.plant.loop_cycles import SQUARES, TRIANGLES, HalfCycles, correlation_phase, find_cycle
 from firmware_bridge.samples import Samples
 from hil.loop import Design, Loop
@@ -207,3 +209,8 @@ def test_real_loops(record):
     [trial] = [trial for trial in read_index(shared("data/loops/index.csv")) if record in trial.file]
     found = run_trial(shipped("loop"), trial, Method(("stiction", "oscillation"), Columns())).detection
     assert (found.caught, found.false_alarms) == (not trial.is_normal, 0)
+
+
+def test_two_hours_logged_each_minute_show_stiction_without_a_cycle():
+    path = shared("data/loops/2411FIC10104_20250224_0009.csv.xz")
+    assert "stiction" in Watch("loop").feed(merged(list(read_recording(path, Loop.channels)))[::6])
