@@ -86,6 +86,10 @@ def load_config(path: Path) -> Config:
 
 
 def config_from_document(document: dict[str, Any], path: Path) -> Config:
+    if "slice_s" in document:
+        raise InputError(
+            f"{path}: is a profile, not a config. Write a config for it with: edgemon init {path}"
+        )
     for table in ("source", "monitor", "quiet_hours", "notify"):
         if isinstance(document.get(table), dict):
             raise InputError(f"{path}: write [[{table}]] with double brackets: there may be several.")

@@ -22,6 +22,7 @@ from edge.observations.base import Observation
 from edge.observations.observer import Observer
 from edge.profiles import migration, signal_tables
 from edge.profiles.channels import IN_SERVICE, ChannelSpec
+from edge.profiles.needs import implied_needs
 from edge.profiles.profile import ForecastSpec, InitSpec, Profile
 from edge.profiles.status import load_status
 from edge.signals.base import Signal
@@ -151,6 +152,7 @@ def profile_from_document(
     for group in file.needs:
         for channel in group:
             require(channel, channels, f"{where}: needs")
+    needs = file.needs or implied_needs(channels, signals, observations.values())
 
     implied = {"sensor_fault": _SENSOR_FAULT}
     if file.particles is not None:
@@ -189,7 +191,7 @@ def profile_from_document(
         network=network,
         prior=prior,
         channels=channels,
-        needs=file.needs or tuple((channel,) for channel in used),
+        needs=needs or tuple((channel,) for channel in used),
         signals=signals,
         features=features,
         observations=observations,

@@ -1,5 +1,6 @@
 import pytest
 
+from edge.config.site import load_config
 from edge.core.errors import InputError
 from edge.profiles.loading import SHIPPED, load_profile
 from tests.support.tank import TANK
@@ -60,3 +61,33 @@ def test_an_override_changes_one_setting_and_a_misspelt_one_is_refused(path):
 def test_a_misspelt_shipped_name_gets_the_right_one():
     with pytest.raises(InputError, match='Did you mean "valve"'):
         load_profile("valves")
+
+
+@pytest.mark.parametrize(
+    ("observation", "needs"),
+    [
+        ('feature = "spread"', [["a", "b"]]),
+        ('feature = "c"\nwhen = "drop"', [["c", "a", "b"]]),
+        (
+            'feature = "drop"\n[observations.N2]\nkind = "state"\nnode = "N"\nfeature = "c"',
+            [["a", "b"], ["c"]],
+        ),
+    ],
+)
+def test_without_needs_it_needs_all_that_any_one_observation_is_computed_from(path, observation, needs):
+    path.write_text(f"""slice_s = 1
+        channels = {{ a = {{}}, b = {{}}, c = {{}} }}
+        nodes.N = {{ states = ["no", "yes"], table = [0.5, 0.5] }}
+        signals.drop = {{ kind = "expression", formula = "a - b" }}
+        signals.spread = {{ kind = "window", of = "drop", statistic = "spread", window_s = 9 }}
+        [observations.N]
+        kind = "state"
+        {observation}""")
+    profile = load_profile(path)
+    assert list(map(list, profile.needs)) == needs
+    assert "needs readings of" in profile.missing_channels(["a"])
+
+
+def test_a_profile_given_as_a_config_is_called_a_profile(path):
+    with pytest.raises(InputError, match="is a profile, not a config"):
+        load_config(path)

@@ -50,6 +50,7 @@ def read_cases(
         copies = {f"copy of {name}": {"kind": "expression", "formula": repr(name)} for name in sorted(inputs)}
         others = {n: table for n, table in profile.document["observations"].items() if n not in learned}
         changes = {"signals": profile.document["signals"] | copies, "observations": others}
+        changes["needs"] = [list(group) for group in profile.needs]
         if blank := {name: node_to_table(profile.network.nodes[name]) for name in profile.blank_nodes}:
             changes["nodes"] = profile.document["nodes"] | blank
         measuring = profile_from_document(profile.document | changes, profile.path, profile.packages, True)
