@@ -7,8 +7,10 @@ import numpy as np
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from edge.core.arrays import FloatArray
+from edge.workbench.history.outline import Traces, by_unit
 from hil.rig.runner import Result
 from hil.rig.world import Truth
 
@@ -16,6 +18,7 @@ MAX_NODES = 5
 MAX_READINGS_PANELS = 8
 MAX_STATUS_ROWS = 6
 MAX_SPANS = 300
+TIME_UNITS = (("days", 86_400), ("hours", 3600), ("seconds", 1))
 WORTH_DRAWING = 0.1
 LETTERS_ACROSS = 170
 MARKERS = {
@@ -35,7 +38,10 @@ def save_plot(result: Result) -> None:
     truth = _truth_rows(result)
     published = result.seen.beliefs.curves()
     nodes = [node for node in profile.publish if node in published][:MAX_NODES]
-    readings = _readings(result)[:MAX_READINGS_PANELS]
+    traces = {
+        name: trace for link in result.seen.links for name, trace in link.sender.outline.traces().items()
+    }
+    readings = by_unit(traces, profile.channels)[:MAX_READINGS_PANELS]
     words = _status_rows(result)
     expected = [_row(e.alarm, e.notify) for e in result.plan.scenario.expectations if e.alarm]
     happened = [timed.event.alarm for timed in result.events]
@@ -55,11 +61,11 @@ def save_plot(result: Result) -> None:
         for title, rows in bands.items():
             _draw_spans(next(panels), rows, title, result.plan.world.duration_s)
         for unit, channels in readings:
-            _draw_readings(next(panels), unit, channels, result.plan.world.duration_s)
+            _draw_readings(next(panels), unit, channels)
         for node in nodes:
             _draw_beliefs(next(panels), node, published[node], result)
         _draw_alarms(bottom := next(panels), alarms, result)
-        bottom.set(xlim=(0, result.plan.world.duration_s), xlabel="seconds")
+        _label_time(bottom, result.plan.world.duration_s)
         figure.savefig(result.folder / "timeline.png", dpi=110)
 
 
@@ -94,30 +100,17 @@ def _status_rows(result: Result) -> dict[str, list[Truth]]:
     return dict([(key, row) for key, row in rows.items() if 0 < len(row) <= MAX_SPANS][:MAX_STATUS_ROWS])
 
 
-def _readings(result: Result) -> list[tuple[str, dict[str, tuple[FloatArray, FloatArray]]]]:
-    """The channels of one unit share a panel."""
-    panels: dict[tuple[str, str], dict[str, tuple[FloatArray, FloatArray]]] = defaultdict(dict)
-    for link in result.seen.links:
-        samples = link.sender.outline.samples()
-        for channel, values in zip(samples.channels, samples.values.T, strict=True):
-            unit = spec.unit if (spec := result.plan.profile.channels.get(channel)) else ""
-            if np.isfinite(values).any():
-                panels[unit, "" if unit else channel][channel] = (samples.t, values)
-    return [(unit, channels) for (unit, _), channels in panels.items()]
-
-
-def _draw_readings(
-    axes: Axes, unit: str, channels: dict[str, tuple[FloatArray, FloatArray]], duration_s: float
-) -> None:
-    lines = []
-    for t, values in channels.values():
-        t, values = t[np.isfinite(values)], values[np.isfinite(values)]
-        steps_s = np.diff(t, prepend=t[0])
-        gaps = np.flatnonzero(steps_s > max(3 * float(np.median(steps_s)), duration_s / 200))
-        marker = "." if len(t) < 100 else ""
-        lines += axes.plot(np.insert(t, gaps, np.nan), np.insert(values, gaps, np.nan), lw=0.7, marker=marker)
-    axes.legend(lines, channels.keys(), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+def _draw_readings(axes: Axes, unit: str, traces: Traces) -> None:
+    lines = [axes.plot(t, y, linewidth=0.7, marker="." * (len(t) < 100))[0] for t, y in traces.values()]
+    axes.legend(lines, traces.keys(), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     axes.set(ylabel=unit or "reading")
+
+
+def _label_time(axes: Axes, duration_s: float) -> None:
+    name, unit_s = next(unit for unit in TIME_UNITS if duration_s >= 3 * unit[1] or unit[1] == 1)
+    ticks = np.array(MaxNLocator(steps=[1, 2, 5, 10]).tick_values(0, duration_s / unit_s))
+    axes.set_xticks(ticks * unit_s, [f"{tick:g}" for tick in ticks])
+    axes.set(xlim=(0, duration_s), xlabel=name)
 
 
 def _row(alarm: str, notify: str | None) -> str:

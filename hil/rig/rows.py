@@ -1,4 +1,4 @@
-"""A device's readings as a queue, and an outline of them for a plot. Both take fixed memory."""
+"""A device's readings as a queue, in fixed memory."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -6,33 +6,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from edge.monitor.channels import merged
-from edge.workbench.history.curves import decimated_rows
+from edge.workbench.history.outline import Outline
 from firmware_bridge.samples import Samples
 from hil.rig.plan import Plan
 from hil.rig.scenario import DeviceTable
 from hil.sensor_faults import SensorFault, faulted
-
-MAX_OUTLINE_ROWS = 100_000
-_STRIPS = 1500
-
-
-class Outline:
-    """Of many rows, it keeps each channel's extremes and gaps."""
-
-    def __init__(self) -> None:
-        self._chunks: list[Samples] = []
-        self._rows = 0
-
-    def add(self, samples: Samples) -> None:
-        self._chunks.append(samples)
-        self._rows += len(samples)
-        if self._rows > MAX_OUTLINE_ROWS:
-            self._chunks, self._rows = [self.samples()], 0
-
-    def samples(self) -> Samples:
-        whole = merged(self._chunks)
-        rows = decimated_rows(whole.t, whole.values.T, _STRIPS)
-        return Samples(whole.t[rows], whole.channels, whole.values[rows])
 
 
 class RowQueue:

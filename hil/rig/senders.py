@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from edge.monitor.channels import ChannelMap
+from edge.workbench.history.outline import Outline
 from firmware_bridge.codecs.encoders import Encoder, encoder_for
 from firmware_bridge.samples import Samples
 from firmware_bridge.sources import silence_limit_s
@@ -14,7 +15,7 @@ from firmware_bridge.timing.units import TICKS_PER_S, TimeUnit
 from hil.avr.board import Board
 from hil.rig.firmware_check import FirmwareCheck
 from hil.rig.plan import Plan
-from hil.rig.rows import Outline, rows_of
+from hil.rig.rows import rows_of
 from hil.rig.scenario import DeviceTable
 from hil.witmotion import WitMotionEncoder
 

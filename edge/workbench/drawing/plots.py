@@ -1,5 +1,6 @@
 """Curves over time, as a picture or as a Gnuplot script with its table. Names are never read as markup."""
 
+import itertools
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -28,6 +29,8 @@ class Panel:
     limits: tuple[float, float] | None = (0.0, 1.0)
     levels: Mapping[str, float] = field(default_factory=dict)
     """Labelled horizontal lines, such as thresholds."""
+    traces: Mapping[str, tuple[FloatArray, FloatArray]] = field(default_factory=dict)
+    """Curves with an x of their own."""
 
 
 class Mark(NamedTuple):
@@ -42,12 +45,18 @@ def check_plot_path(path: Path) -> None:
         raise InputError(f"{path}: a plot is written as .png, .svg or .plt (Gnuplot).")
     if path.suffix.lower() != ".plt":
         require_extra("workbench", "matplotlib")
-    elif (table := path.with_suffix(".dat")).exists():
+        return
+    for table in filter(Path.exists, _tables(path)):
         with table.open("rb") as file:
             if file.read(len(_TABLE_HEADING)) != _TABLE_HEADING.encode():
                 raise InputError(
                     f"{table}: the plot's table would replace this file. Name the plot otherwise."
                 )
+
+
+def _tables(path: Path) -> tuple[Path, Path]:
+    """For the curves, and for the traces."""
+    return path.with_suffix(".dat"), path.with_suffix(".readings.dat")
 
 
 def save_plot(
@@ -68,14 +77,22 @@ def save_plot(
     if path.suffix.lower() != ".plt":
         _save_picture(path, x, panels, x_label, title, marks, clock)
         return [path]
-    table = path.with_suffix(".dat")
+    table, traces_table = _tables(path)
     names = [x_label, *(f"{panel.title}={name}" for panel in panels for name in panel.curves)]
     columns = [x, *(curve for panel in panels for curve in panel.curves.values())]
     with table.open("w", encoding="utf-8") as file:
         file.write(f"{_TABLE_HEADING}\n# " + "\t".join(map(one_line, names)) + "\n")
         np.savetxt(file, np.column_stack(columns), fmt="%.15g", delimiter="\t")
-    path.write_text(_gnuplot_script(table.name, x, panels, x_label, title, marks, clock), encoding="utf-8")
-    return [path, table]
+    path.write_text(_gnuplot_script(path, x, panels, x_label, title, marks, clock), encoding="utf-8")
+    if not (traces := [pair for panel in panels for pair in panel.traces.items()]):
+        return [path, table]
+    with traces_table.open("w", encoding="utf-8") as file:
+        print(_TABLE_HEADING, file=file)
+        for name, trace in traces:  # Two empty lines end one of Gnuplot's data sets.
+            header = f"{one_line(x_label)}\t{one_line(name)}"
+            np.savetxt(file, np.column_stack(trace), fmt="%.15g", delimiter="\t", header=header)
+            file.write("\n\n")
+    return [path, table, traces_table]
 
 
 def _padded(limits: tuple[float, float]) -> tuple[float, float]:
@@ -98,8 +115,8 @@ def _save_picture(
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    if clock:  # matplotlib counts days.
-        x, marks = x / 86_400, [Mark(mark.x / 86_400, mark.label) for mark in marks]
+    unit = 86_400 if clock else 1  # matplotlib counts days.
+    x, marks = x / unit, [Mark(mark.x / unit, mark.label) for mark in marks]
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}):
         size = (_WIDTH_INCHES, _PANEL_HEIGHT_INCHES * len(panels) + 0.6)
         figure = Figure(figsize=size, layout="constrained")
@@ -110,7 +127,9 @@ def _save_picture(
                 axes.plot(x, curve, ("-", "--", ":")[index // 10 % 3], marker="." if len(x) <= 50 else "")[0]
                 for index, curve in enumerate(panel.curves.values())
             ]
-            labels = [one_line(name) for name in panel.curves]
+            for own_x, curve in panel.traces.values():
+                lines += axes.plot(own_x / unit, curve, linewidth=0.8, marker="." * (len(own_x) <= 50))
+            labels = [one_line(name) for name in (*panel.curves, *panel.traces)]
             columns = max(math.ceil(len(labels) / _LEGEND_ROWS), 1)
             axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, ncols=columns)
             axes.set_title(one_line(panel.title), loc="left")
@@ -145,7 +164,7 @@ def _save_picture(
 
 
 def _gnuplot_script(
-    table_name: str,
+    path: Path,
     x: FloatArray,
     panels: Sequence[Panel],
     x_label: str,
@@ -158,7 +177,10 @@ def _gnuplot_script(
         'folder = exists("ARG0") ? ARG0 : ""',
         'while (folder ne "" && folder[strlen(folder):] ne "/") { folder = folder[:strlen(folder) - 1] }',
         # The ./ keeps a name that starts with < from being run as a command.
-        f'table = (folder[1:1] eq "/" ? "" : "./").folder.{_gnuplot_text(table_name)}',
+        *(
+            f'{name} = (folder[1:1] eq "/" ? "" : "./").folder.{_gnuplot_text(table.name)}'
+            for name, table in zip(("table", "readings"), _tables(path), strict=True)
+        ),
         # Without a display it would draw nothing.
         f'if (GPVAL_TERM eq "unknown") {{ set terminal dumb size 120, {20 * len(panels)} }}',
         "set encoding utf8",
@@ -177,7 +199,7 @@ def _gnuplot_script(
         ),
         f"set multiplot layout {len(panels)}, 1" + (f" title {_gnuplot_text(title)}" if title else ""),
     ]
-    column = 1
+    column, data_sets = 1, itertools.count()
     for panel in panels:
         curves = [
             f"table using 1:{column + offset} with lines linewidth 2 title {_gnuplot_text(name)}"
@@ -185,6 +207,10 @@ def _gnuplot_script(
         ]
         curves += [
             f"{level:.15g} dashtype 2 title {_gnuplot_text(name)}" for name, level in panel.levels.items()
+        ]
+        curves += [
+            f"readings index {next(data_sets)} with lines title {_gnuplot_text(name)}"
+            for name in panel.traces
         ]
         column += len(panel.curves)
         limits = "{:g}:{:g}".format(*_padded(panel.limits)) if panel.limits else "*:*"

@@ -1,6 +1,6 @@
 """A stretch of the past, as the daemon logged it or as a recording replays it. Its end is left out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +14,7 @@ from edge.recordings.columns import Columns
 from edge.recordings.replay import replay
 from edge.storage.reader import Reader
 from edge.storage.records import BeliefRow, Note
+from firmware_bridge.samples import Samples
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,11 @@ class Replayed:
     since_s: float
     until_s: float
 
-    def records(self) -> Iterator[Event | BeliefRow]:
+    def records(self, on_readings: Callable[[Samples], None] | None = None) -> Iterator[Event | BeliefRow]:
         for output in replay(self.profile, self.path, self.columns, self.state):
+            if on_readings:
+                for piece in (piece for piece in output.slices if self.since_s <= piece.t < self.until_s):
+                    on_readings(piece.samples)
             yield from (record for record in self._records(output) if self.since_s <= record.t < self.until_s)
             if output.slices and output.slices[-1].t >= self.until_s:
                 return

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import subprocess
 import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -15,9 +16,10 @@ from click.testing import CliRunner
 from edge.cli.main import main
 from edge.core.messages import Event
 from edge.storage.database import Database
-from edge.storage.records import BeliefRow, Checkpoint, Note, Stamp, time_label
+from edge.storage.records import BeliefRow, BlackBox, Checkpoint, Note, Stamp, time_label
 from edge.storage.settings import StorageSettings
 from edge.workbench.history.curves import Track
+from firmware_bridge.samples import Samples
 from tests.support.daemon import tank_config
 from tests.support.tank import TANK
 
@@ -198,3 +200,24 @@ def test_a_long_track_stays_small_and_keeps_its_peak_and_its_gap():
     gap = x[np.isnan(curve)]
     assert gap.min() == 30_000
     assert 30_900 < gap.max() < 31_000
+
+
+def test_a_recordings_readings_are_drawn_with_their_one_spike_and_their_gap():
+    rows = (f"{n / 100},{97 if n == 123_457 else 60}\n" for n in range(200_000) if not 50_000 < n < 60_000)
+    Path("long.csv").write_text("t,level\n" + "".join(rows))
+    run("plot", "slow.toml", "long.csv", "--since", "100", "-o", "tank.plt")
+    t, level = np.loadtxt("tank.readings.dat").T
+    assert len(t) < 10_000 and 99 <= t[0] <= 100
+    assert t[level == 97].tolist() == [1234.57] and t[np.isnan(level)].tolist() == [600]
+    drawn = subprocess.run(["gnuplot", "tank.plt"], capture_output=True, text=True, check=True)
+    assert "Readings" in drawn.stdout
+    run("plot", "slow.toml", "low.csv", "--no-readings", "-o", "bare.svg")
+    assert "Readings" not in texts("bare.svg")
+
+
+def test_a_databases_readings_are_those_of_its_black_boxes_at_their_wall_time():
+    samples = Samples(np.array([98.0, 99.0, 100.0]), ("level",), np.array([[90.0], [50.0], [10.0]]))
+    store(BlackBox("o", "tank", "leak", at(100), 100, "tank.toml", {}, b"", samples))
+    run("plot", "site.toml", "-o", "tank.plt")
+    local_s = NINE.timestamp() + 2 * 3600
+    assert (np.loadtxt("tank.readings.dat") - [local_s, 0]).tolist() == [[98, 90], [99, 50], [100, 10]]
