@@ -28,13 +28,15 @@ Number = Annotated[float, Meta(ge=-1e30, le=1e30)]
 
 
 class Wire(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    adc: Annotated[int, Meta(ge=0, le=15)] | None = None
+    adc: Annotated[int, Meta(ge=0)] | None = None
     pin: str | None = None
     """Beside `adc`, the pin whose pull-up decides what that input reads while it floats."""
 
     def __post_init__(self) -> None:
         if self.adc is None and self.pin is None:
             raise ValueError('give an ADC input, such as adc = 0, or a pin, such as pin = "PD2".')
+        if (self.adc or 0) > 7:
+            raise ValueError("simavr feeds only the ADC inputs 0 to 7.")
         pins = (f"P{port}{bit}" for port in "ABCDEFGHJKL" for bit in range(8))
         if self.pin is not None and self.pin not in pins:
             raise ValueError('name the pin as the data sheet does. An Uno\'s pin 2 is "PD2".')

@@ -13,7 +13,11 @@ from hil.witmotion import AXES
 
 
 def check_devices(
-    scenario: Scenario, world: World, devices: Sequence[DeviceTable], firmware: Firmware | None
+    scenario: Scenario,
+    world: World,
+    devices: Sequence[DeviceTable],
+    firmware: Firmware | None,
+    profile: Profile,
 ) -> None:
     names = [device.name for device in devices]
     sent = [channel for device in devices for channel in device.channels]
@@ -32,6 +36,8 @@ def check_devices(
     if firmware:
         for channel in (*sent, *drawn) if sent else world.channels:
             _require(channel, firmware.inputs, "firmware: the input")
+        for name in (n for n in firmware.inputs if n not in (*world.channels, *profile.channels)):
+            raise InputError(f'firmware: nothing drives "{name}". {suggest(name, world.channels)}')
     for channel in (name for name in drawn if name not in sent):
         raise InputError(f'device: none sends "{channel}". Add it to the channels of one.')
     for sensor in scenario.sensor_faults:

@@ -151,7 +151,7 @@ def _planned(scenario: Scenario, path: Path) -> Plan:
 
     world = world_of(scenario, recorded)
     devices = tuple(_device(d, world, profile, firmware, capture) for d in scenario.devices)
-    check_devices(scenario, world, devices, firmware)
+    check_devices(scenario, world, devices, firmware, profile)
     check_times(scenario, world, devices, profile)
     check_names(scenario, profile)
     layout, sources = _layout(firmware, capture), []

@@ -62,3 +62,21 @@ def test_a_link_never_replaces_a_file(tmp_path):
     assert run.returncode == 2
     assert "Choose another name" in run.stderr
     assert path.read_text().startswith("t,left")
+
+
+@pytest.mark.parametrize(
+    ("options", "wanted"), [((), b"t,ax,ay,az,spin\n0.0,0,0,1,7\n"), (("--as-is",), b",9.80665,7")]
+)
+def test_a_recording_is_sent_in_the_units_that_replay_reads_it_in(tmp_path, options, wanted):
+    rows = "".join(f"{20 * row},0,0,9.80665,7\n" for row in range(50))
+    (tmp_path / "phone.csv").write_text(f"time [ms],ax [m/s²],ay [m/s²],az [m/s²],spin\n{rows}")
+    with playing(tmp_path / "phone.csv", "--speed", "inf", *options) as (_, path):
+        assert wanted in read_to_the_end(path)
+
+
+def test_a_capture_is_sent_byte_for_byte(tmp_path):
+    (tmp_path / "it.capture").write_text(
+        '{"edgemon_capture":1}\n{"t":0,"data":"AP8K"}\n{"t":0.1,"data":"QQ=="}\n'
+    )
+    with playing(tmp_path / "it.capture") as (_, path):
+        assert read_to_the_end(path) == b"\0\xff\nA"

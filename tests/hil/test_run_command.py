@@ -4,9 +4,12 @@ import pytest
 from click.testing import CliRunner
 
 from hil.cli import main
-from hil.rig.plan import shipped_scenarios
+from hil.rig.choice import choose_rig
+from hil.rig.plan import load_plan, shipped_scenarios
+from hil.rig.runner import run_plan
 from tests.support.broker import free_port
 from tests.support.rig import LEAK, edgemon_hil, tank_scenario
+from tests.support.tank import TANK
 
 
 @pytest.fixture
@@ -43,6 +46,7 @@ def test_a_wrong_expectation_fails_is_reported_and_can_be_run_again_from_what_is
     ("arguments", "complaint"),
     [
         ((), "Name a scenario"),
+        (("two-shoes", "--jobs", "2"), "only with --seeds"),
         (("two-shoes", "--speed", "0"), "above 0"),
         (("two-shoes", "--rig", "serial"), "needs a port"),
         (("two-shoes", "--relearn"), "only to the serial rig"),
@@ -65,3 +69,27 @@ def test_list_names_every_shipped_scenario(in_process):
     assert [line.split()[0] for line in in_process("list").stdout.splitlines()[2:]] == list(
         shipped_scenarios()
     )
+
+
+def test_many_seeds_give_a_pass_rate_and_delays_and_keep_only_what_failed(tmp_path):
+    (tmp_path / "tank.toml").write_text(TANK)
+    (tmp_path / "noisy.toml").write_text(
+        'profile = "tank.toml"\nexpect = [{alarm = "leak", between_s = [0, 6]}]\n'
+        "readings.level = {noise = 10, timeline = [{value = 50, for_s = 5}]}"
+    )
+    options = ("--seed", 5, "--seeds", 12, "--no-plot", "--junit", "junit.xml")
+    run = edgemon_hil("run", "noisy.toml", *options, "--jobs", 2, cwd=tmp_path)
+    singly = {
+        seed: run_plan(load_plan(tmp_path / "noisy.toml", seed), choose_rig(), tmp_path)
+        for seed in range(5, 17)
+    }
+    delays_s = [result.delays_s[0] for result in singly.values() if result.passed]
+    assert run.returncode == 1 and 0 < len(delays_s) < 12
+    assert f"seeds 5 to 16: {len(delays_s)} passed, {len(delays_s) / 0.12:.1f} %" in run.stdout
+    assert f"least {min(delays_s):.1f} s" in run.stdout and f"most {max(delays_s):.1f} s" in run.stdout
+    kept = {path.parts[-3] for path in tmp_path.glob("hil-results/noisy/*/evidence/scenario.toml")}
+    assert kept == {f"seed-{seed}" for seed, result in singly.items() if not result.passed}
+    assert len((tmp_path / "hil-results/noisy/seeds.csv").read_text().splitlines()) == 13
+    assert ElementTree.parse(tmp_path / "junit.xml").find("testsuite").get("failures") == str(len(kept))
+    lenient = edgemon_hil("run", "noisy.toml", *options, "--pass-rate", len(delays_s) / 12, cwd=tmp_path)
+    assert lenient.returncode == 0

@@ -15,12 +15,13 @@ from hil.avr.toolchain import missing_tools
 from hil.pty_port import PtyPort
 from hil.rig.choice import choose_rig
 from hil.rig.local_site import LocalSite
-from hil.rig.plan import load_plan
+from hil.rig.plan import load_plan, plan_from_document
 from hil.rig.remote import reached_at
 from hil.rig.runner import run_plan
 from tests.support.broker import Broker, wait_until
 from tests.support.daemon import Daemon
 from tests.support.rig import HIL, LEAK, child_of, edgemon_hil, tank_scenario
+from tests.support.tank import LOW, TANK
 
 
 @pytest.fixture
@@ -190,3 +191,29 @@ def test_a_device_that_is_not_wired_up_or_refuses_a_command_fails_and_is_sent_no
 def test_a_devices_own_broker_is_spoken_to_as_it_does_but_a_login_is_not_exposed(own, port, wanted):
     broker = reached_at(MqttSettings("bench.invalid", port, tls=False), MqttSettings("127.0.0.1", **own))
     assert (broker.host, broker.tcp_port, broker.uses_tls) == ("bench.invalid", *wanted)
+
+
+def test_a_real_daemon_reads_over_each_transport_and_tells_each_step_in_turn(tmp_path):
+    links = ("socket", "rfc2217", "topic", "command")
+    channels = "".join(f'[channels.{link}]\nabout = "spare"\n' for link in links[1:])
+    (tmp_path / "tank.toml").write_text(TANK + channels)
+    low = {"hz": 10, "timeline": [{"value": LOW, "for_s": 5}]}
+    leak = {"alarm": "leak", "between_s": [1, 3.5]}
+    scenario = {
+        "profile": "tank.toml",
+        "readings": dict.fromkeys(("level", *links[1:]), low),
+        "device": [
+            {"name": link, "link": link, "channels": ["level" if link == "socket" else link], "format": form}
+            for link, form in zip(links, ("frames", "frames", "jsonl", "csv"), strict=True)
+        ],
+        "notify": [{"name": "siren"}, {"name": "fitter", "after_s": 1}, {"name": "manager", "after_s": 600}],
+        "expect": [leak, *(leak | {"notify": name, "between_s": [1, 5]} for name in ("siren", "fitter"))],
+    }
+    result = run_plan(
+        plan_from_document(scenario, tmp_path / "it.toml"), choose_rig("pty"), tmp_path, keep=True
+    )
+    assert result.failures == []
+    assert result.seen.rows_read == dict.fromkeys(links, 50)
+    assert result.delays_s[2] > result.delays_s[1]
+    config = (result.folder / "evidence/site.toml").read_text()
+    assert all(word in config for word in ("socket://", "rfc2217://", "topic =", "-I"))

@@ -4,6 +4,8 @@ from edge.core.errors import InputError
 from hil.rig.plan import load_plan
 
 WALK = 'profile = "fall"\nwearer.timeline = [{do = "walk", for_s = 10}]\n'
+DRAWN = 'profile = "valve"\n[readings.flow]\ntimeline = [{value = 1, for_s = 9}]\n[readings.command]\n'
+HELD = "timeline = [{value = 1, for_s = 9}]\n"
 VALVE = 'profile = "valve"\n[valves]\n'
 
 
@@ -38,6 +40,36 @@ VALVE = 'profile = "valve"\n[valves]\n'
         (VALVE + "timeline = [{command = [1, 2], for_s = 5}]", "has 1 entries"),
         (VALVE + 'count = 3\ntimeline = [{fault = "slow", for_s = 5}]', "must say which valve"),
         ('profile = "fall"\nrecording = "absent.csv"', "absent.csv"),
+        ('profile = "fall"\ncapture = "absent.capture"', "absent.capture: cannot be read"),
+        (WALK + 'capture = "a"', "exactly one of"),
+        (WALK + 'firmware = "sketch.elf"', "the file of a .firmware. table"),
+        (WALK + 'firmware = "valve"', 'input "left" does not exist'),
+        (WALK + 'firmware = "foot"\ndevice = [{format = "csv"}]', "the firmware decides format"),
+        (WALK + 'device = [{format = "witmotion"}]', "needs channels"),
+        (WALK + 'press = [{button = "hlp", at_s = 1}]', 'Did you mean "help"'),
+        (WALK + 'press = [{button = "help", at_s = 1}]\ndevice = [{rate_hz = 1}]', "between two rows"),
+        (
+            WALK + 'press = [{button = "help", at_s = 1}]\ndevice = [{channels = ["left"]}]',
+            'none sends "help"',
+        ),
+        (
+            WALK + "readings.battery.timeline = [{value = 1, for_s = 60}]",
+            "the rest of the scenario ends at 10 s",
+        ),
+        (WALK + "expect = [{between_s = [0, 5]}]", "give an alarm, or else a status"),
+        (WALK + 'expect = [{status.servce = "", between_s = [0, 5]}]', 'Did you mean "service"'),
+        (WALK + 'expect = [{alarm = "fall", notify = "son", between_s = [0, 5]}]', '"son" does not exist'),
+        (WALK + 'notify = [{name = "son", url = "a://b"}]', 'unknown key "url"'),
+        (DRAWN + "timeline = [{ramp_to = 1, for_s = 9}]", "readings.command: the first step needs a value"),
+        (
+            DRAWN + "timeline = [{value = 1, sine = 1, for_s = 9}]",
+            "readings.command: timeline 1: a wave needs",
+        ),
+        (DRAWN + "timeline = [{value = nan, for_s = 9}]", "readings.command: timeline 1.value"),
+        (DRAWN + HELD + "hertz = 1", 'Did you mean "hz"|Choose from'),
+        (DRAWN + HELD + "repeat = 1000000000", "limit of 1,000,000 steps"),
+        (DRAWN + "timeline = [{value = 1, for_s = 4e7}]", "must last from 1 to 31,622,400 s"),
+        (DRAWN.replace("command", "comand") + HELD, 'no channel "comand". Did you mean "command"'),
     ],
 )
 def test_a_mistake_is_refused_with_its_file_and_cause(tmp_path, text, complaint):
