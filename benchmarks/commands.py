@@ -3,12 +3,13 @@
 Run it as `python -m benchmarks.commands`. It prints Markdown: processor time with start-up, and peak memory.
 """
 
+import math
 import os
 import random
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -29,12 +30,18 @@ COMMANDS = {
         "model draw chain.toml chain.svg",
         "model convert chain.toml chain.dne",
         "model filter star.toml --slices 1",
+        "model decide decision.toml N7=a",
+        "model sensitivity chain.toml N7=a N9=b",
     ],
+    "22 by 22 nodes, and 70 by 70": ["model query grid.toml"],
     "5,000 slices": [
         "model filter umbrella.toml days.csv",
         "model filter umbrella.toml days.csv --task smooth",
         "model filter umbrella.toml days.csv --task path",
+        "model filter umbrella.toml days.csv --particles 500",
         "model learn cases.csv",
+        "model learn cases.csv --method pc",
+        "model learn cases.csv --hidden Cause=2",
         "replay freezer.toml freezer.csv",
         "export freezer.toml freezer.csv --table beliefs",
         "plot freezer.toml freezer.csv -o freezer.png",
@@ -47,10 +54,23 @@ COMMANDS = {
 }
 
 
-def network(parents: Mapping[int, int]) -> str:
-    node = 'nodes.N{} = {{ states = ["a", "b"], parents = ["N{}"], table = [[0.9, 0.1], [0.3, 0.7]] }}\n'
-    root = 'nodes.N0 = { states = ["a", "b"], table = [0.5, 0.5] }\n'
-    return root + "".join(node.format(*link) for link in parents.items())
+DECISION = """
+decisions.Act = { states = ["leave", "swap"], parents = ["N3"] }
+utilities.Cost = { parents = ["Act", "N%d"], table = [[0, -100], [-30, -30]] }
+"""
+TABLES = ([0.5, 0.5], [[0.9, 0.1], [0.3, 0.7]], [[0.9, 0.1], [0.3, 0.7], [0.6, 0.4], [0.2, 0.8]])
+
+
+def network(parents: Iterable[Sequence[int]]) -> str:
+    node = 'nodes.N{} = {{ states = ["a", "b"], parents = {}, table = {} }}\n'
+    return "".join(
+        node.format(number, [f"N{parent}" for parent in own], TABLES[len(own)])
+        for number, own in enumerate(parents)
+    )
+
+
+def grid(side: int) -> str:
+    return network([n - 1] * (n % side > 0) + [n - side] * (n >= side) for n in range(side * side))
 
 
 def belief_rows(days: int, rng: random.Random) -> Iterator[BeliefRow]:
@@ -64,8 +84,10 @@ def belief_rows(days: int, rng: random.Random) -> Iterator[BeliefRow]:
 def write_inputs(folder: Path, scale: int) -> None:
     rng, nodes, slices = random.Random(0), range(1, 500 * scale), range(5000 * scale)
     texts = {
-        "chain.toml": network({n: n - 1 for n in nodes}),
-        "star.toml": network(dict.fromkeys(nodes, 0)),
+        "chain.toml": network([[], *([n - 1] for n in nodes)]),
+        "decision.toml": network([[], *([n - 1] for n in nodes[:-2])]) + DECISION % nodes[-3],
+        "star.toml": network([[], *([0] for _ in nodes)]),
+        "grid.toml": grid(math.isqrt(500 * scale)),
         "days.csv": "Umbrella\n" + "".join(rng.choice(["yes\n", "no\n"]) for _ in slices),
         "cases.csv": "A,B,C,D,E\n" + "".join(",".join(rng.choices("xy", k=5)) + "\n" for _ in slices),
         "freezer.csv": "t,celsius,door\n"
@@ -86,10 +108,11 @@ def measured(command: str, folder: Path) -> str:
     done = subprocess.run(
         program, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     )
-    if done.returncode:
+    refused = "would pass the memory limit" in done.stderr
+    if done.returncode and not refused:
         raise click.ClickException(f"{command}: {done.stderr}")
     user_s, system_s, peak_kib = map(float, done.stderr.splitlines()[-1].split())
-    return f"{user_s + system_s:.1f} s, {peak_kib / 1024:.0f} MiB"
+    return f"{user_s + system_s:.1f} s, {peak_kib / 1024:.0f} MiB{', refused' * refused}"
 
 
 @click.command(help=__doc__)
