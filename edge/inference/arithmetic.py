@@ -47,6 +47,8 @@ def _with_vectors(
     if right.ndim == 1:
         return matmul(left, right[:, None])[..., 0]
     if left.ndim == 1:
+        if right.ndim == 2:
+            return matmul(left[None], right)[0, :]
         return matmul(np.broadcast_to(left, (*right.shape[:-2], 1, len(left))), right)[..., 0, :]
     return matmul(left, right)
 
@@ -72,11 +74,13 @@ def _log_matmul(left: FloatArray, right: FloatArray) -> FloatArray:
 
 
 def _max_matmul(left: FloatArray, right: FloatArray) -> FloatArray:
-    best = np.full((*left.shape[:-1], right.shape[-1]), -np.inf)
-    count = max(1, _TERMS_AT_ONCE // best.size)
+    count = max(1, _TERMS_AT_ONCE * left.shape[-1] // (left.size * right.shape[-1]))
+    best = None
     for start in range(0, left.shape[-1], count):
         terms = left[..., start : start + count, None] + right[..., None, start : start + count, :]
-        np.maximum(best, terms.max(axis=-2), out=best)
+        peaks: FloatArray = np.maximum.reduce(terms, axis=-2)
+        best = peaks if best is None else np.maximum(best, peaks, out=best)
+    assert best is not None
     return best
 
 

@@ -48,6 +48,7 @@ class Contraction:
         self._upstream: dict[int, int] = {}
         """For the slot of a gradient, that of the gradient which it is made from."""
         self._operations: dict[tuple[int, Arithmetic], Operation] = {}
+        self._forward: dict[Arithmetic, list[Operation]] = {}
         self.shapes: dict[int, Shape] = {}
         """Of the table in each slot. Inputs may have any, unless the caller enters theirs before running."""
         self.entries = 0
@@ -71,7 +72,9 @@ class Contraction:
 
     def run(self, slots: Slots, arithmetic: Arithmetic) -> FloatArray:
         """The result, flat."""
-        run(self.operations(arithmetic), slots)
+        if arithmetic not in self._forward:
+            self._forward[arithmetic] = self.operations(arithmetic)
+        run(self._forward[arithmetic], slots)
         arrange = self.result.arrange(None)
         assert arrange
         return arrange(slots[self.result.slot])
@@ -103,18 +106,19 @@ class Contraction:
         """After a run for the maximum, extend the output's `states` by those of all the other variables."""
         for join in reversed(self.joins.values()):
             if join.summed:
-                left, right = (
-                    self._given(view, join.summed, slots, states) for view in (join.left, join.right)
-                )
-                best = np.unravel_index((left + right).argmax(), left.shape)
-                states.update(zip(join.summed, map(int, best), strict=True))
+                left = self._given(join.left, join.summed, slots, states)
+                best = int((left + self._given(join.right, join.summed, slots, states)).argmax())
+                for variable, size in zip(join.summed[::-1], left.shape[::-1], strict=True):
+                    best, states[variable] = divmod(best, size)
 
     def _given(self, view: View, free: Scope, slots: Slots, states: dict[int, int]) -> FloatArray:
         scope = self._scopes[view.slot]
-        table: FloatArray = slots[view.slot].reshape(view.stored)
+        index = tuple([slice(None) if variable in free else states[variable] for variable in scope])
+        table: FloatArray = slots[view.slot].reshape(view.stored)[index]
+        if len(free) == 1:
+            return table
         order = [variable for variable in scope if variable in free]
-        index = tuple(slice(None) if variable in free else states[variable] for variable in scope)
-        return table[index].transpose([order.index(variable) for variable in free])
+        return table.transpose([order.index(variable) for variable in free])
 
     def _operation(self, slot: int, arithmetic: Arithmetic) -> Operation:
         if (operation := self._operations.get((slot, arithmetic))) is None:

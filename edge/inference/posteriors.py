@@ -4,6 +4,7 @@ Given the messages from before and after, slices are independent of each other. 
 """
 
 import functools
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -49,11 +50,15 @@ class BatchPlan:
         self._varying = self._observed | {n for n in self._nodes if not wanted.families and n in wanted.nodes}
         """The nodes whose likelihood has a time axis."""
         scopes = [family.scope for family in families]
-        scopes += [(now, time) if name in self._varying else (now,) for name, now in variables.now.items()]
+        holders = Counter([variable for scope in (*scopes, variables.carried_out) for variable in scope])
+        # A leaf can be summed out only in a join, so it gets a likelihood of ones.
+        weighed = {n: now for n, now in variables.now.items() if n in self._varying or holders[now] == 1}
+        self._weighed = [self._nodes[name] for name in weighed]
+        scopes += [(now, time) if name in self._varying else (now,) for name, now in weighed.items()]
         scopes += [(time,) if first else (*variables.carried_in, time), (*variables.carried_out, time)]
         self._long_axis = time if slices >= _LONG_SLICES else None
         self._plan = functools.cache(functools.partial(Contraction, scopes, (time,), variables, 0))
-        numbered = enumerate(self._nodes, 0 if wanted.families else len(families))
+        numbered = enumerate(self._nodes) if wanted.families else enumerate(weighed, len(families))
         self._wanted_inputs = {name: number for number, name in numbered if name in wanted.nodes}
 
     @property
@@ -71,7 +76,7 @@ class BatchPlan:
         # Many slices may share one object.
         _, firsts, places = np.unique(list(map(id, evidence)), return_index=True, return_inverse=True)
         distinct = [evidence[index] for index in firsts.tolist()]
-        inputs = self._tables + [self._likelihood(node, distinct, places) for node in self._nodes.values()]
+        inputs = self._tables + [self._likelihood(node, distinct, places) for node in self._weighed]
         (before_logs, before_peaks), (after_logs, after_peaks) = _scaled_logs(before), _scaled_logs(after)
         plan, arithmetic = self._plan(self._long_axis), PLAIN
         totals = plan.run(slots := plan.slots([*inputs, np.exp(before_logs), np.exp(after_logs)]), PLAIN)

@@ -13,10 +13,10 @@ from edge.inference.arithmetic import LOGS, log
 from edge.inference.contraction import contract
 from edge.inference.factors import Factor, TooLarge, Variables
 from edge.inference.path import most_likely_path
-from edge.inference.smoothing import expected_counts, smooth
+from edge.inference.smoothing import expected_counts
 from edge.model.findings import find_node
 from edge.model.graph import decisions_as_inputs, with_ancestors
-from edge.model.network import Evidence, Network
+from edge.model.network import Evidence, Network, Node
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def beliefs(network: Network, findings: Evidence, nodes: Sequence[str] = ()) -> 
     nodes = nodes or list(network.nodes)
     bearing = _bearing_on(network, [*nodes, *findings])
     try:
-        rows = smooth(bearing, [findings])
+        families = expected_counts(bearing, [[findings]], nodes, every_slice=True).tables
     except TooLarge:
         # Fewer nodes have fewer ancestors. The one with the most goes first, so that a refusal comes early.
         ancestors = _ancestor_counts(bearing)
@@ -42,9 +42,7 @@ def beliefs(network: Network, findings: Evidence, nodes: Sequence[str] = ()) -> 
         for some in filter(None, ([first], rest[: len(rest) // 2], rest[len(rest) // 2 :])):
             found |= beliefs(bearing, findings, some)
         return {name: found[name] for name in nodes}
-    return {
-        name: dict(zip(bearing.nodes[name].states, rows[name][0].tolist(), strict=True)) for name in nodes
-    }
+    return {name: _belief(bearing.nodes[name], families[name]) for name in nodes}
 
 
 def most_probable_explanation(network: Network, findings: Evidence) -> Explanation:
@@ -60,6 +58,12 @@ def joint(network: Network, nodes: Sequence[str]) -> FloatArray:
     factors = [Factor(scope, log(table)) for scope, table in variables.families(first=True)]
     table = LOGS.proportions(contract(factors, tuple(variables.now[name] for name in nodes), variables, LOGS))
     return table / float(table.sum())
+
+
+def _belief(node: Node, family: FloatArray) -> dict[str, float]:
+    sums = family.reshape(-1, len(node.states)).sum(axis=0).tolist()
+    total = sum(sums)
+    return {state: share / total for state, share in zip(node.states, sums, strict=True)}
 
 
 def _ancestor_counts(network: Network) -> dict[str, int]:

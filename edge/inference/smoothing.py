@@ -78,11 +78,12 @@ def expected_counts(
     sequences: Iterable[Sequence[Evidence]],
     nodes: Collection[str] | None = None,
     floor: bool = False,
+    every_slice: bool = False,
 ) -> Counts:
     """A case of a static network is a sequence of one slice.
 
-    With `nodes`, only those are counted, and the leaves among them only where they are observed: elsewhere
-    a leaf's counts merely repeat its table, and slow EM down.
+    With `nodes`, only those are counted, and the leaves among them only where they are observed, unless
+    `every_slice` is set: elsewhere a leaf's counts merely repeat its table, and slow EM down.
     """
     parents = {parent.name for node in network.nodes.values() for parent in node.parents}
     chosen = {name: network.nodes[name] for name in (network.nodes if nodes is None else nodes)}
@@ -91,7 +92,7 @@ def expected_counts(
         name: np.zeros(node.initial.shape) for name, node in chosen.items() if node.initial is not None
     }
     log_likelihood = 0.0
-    wanted = Wanted(chosen, True, set(nodes or ()) - parents)
+    wanted = Wanted(chosen, True, () if every_slice else set(nodes or ()) - parents)
     smoother = _Smoother(network, list(sequences), wanted, floor)
     for batch in smoother.batches():
         log_likelihood += batch.log_likelihood

@@ -127,7 +127,8 @@ def _table(section: Section, draft: Draft, drafts: Drafts) -> FloatArray:
                 raise row.error(f"the row ({found[2] or found[1]}) stands twice.")
             given[case] = True
             # In a whole table the node's own states change slowest.
-            table[case] = np.moveaxis(shaped(row, cells, [count, *sizes[len(case) :]]), 0, -1)
+            by_state = shaped(row, cells, [count, *sizes[len(case) :]])
+            table[case] = by_state.transpose(*range(1, by_state.ndim), 0)
         row.line += text.count("\n")
     if default is not None:
         table[~given] = default
