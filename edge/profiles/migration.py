@@ -21,6 +21,7 @@ _WAIST_EDGES = {
     "shift_g": ("Before", "shift_g", 0.33),
     "rest_edges_g": ("Rest", "unrest_g", [0.06, 0.2]),
 }
+_ONE_LOOK_AT_EACH_PEAK = {"look_after_s": [1.75], "jolt_peak_g": 1.35, "jolt_turn_degrees": 0.0}
 _STATUS_FROM = {
     "protection": "fall",
     "deviation": "process",
@@ -43,6 +44,7 @@ def migrated(document: _Table) -> _Table:
     signals, observations, alarms = map(copy.deepcopy, (signals, observations, alarms))
     if is_version_1(document):
         _add_observations(signals, observations, alarms)
+        document = document | _contact_nodes(document, signals, observations, alarms)
     for name, signal in list(signals.items()):
         if signal.get("kind") in ("bins", "state") or (signal.get("kind") == "trend" and "node" in signal):
             _split_discretizer(name, signal, observations)
@@ -52,6 +54,8 @@ def migrated(document: _Table) -> _Table:
             contact_s = signal.pop("contact_s")
             if contact := _first(signals, "contact"):
                 signals[contact]["contact_s"] = contact_s
+            if (waist := _first(signals, "waist")) and isinstance(contact_s, int | float):
+                signals[waist]["last_look_s"] = min(max(contact_s, 1), 60)
     status = {} if "status" in document else {"status": _shipped_status(signals, document.get("nodes"))}
     return document | {"signals": signals, "observations": observations, "alarms": alarms} | status
 
@@ -72,11 +76,36 @@ def _first(signals: _Table, kind: str) -> str | None:
     return next((name for name, signal in signals.items() if signal.get("kind") == kind), None)
 
 
+def _shipped(name: str) -> _Table:
+    return read_toml(Path(__file__).with_name(f"{name}.toml"))
+
+
+def _contact_nodes(document: _Table, signals: _Table, observations: _Table, alarms: _Table) -> _Table:
+    """`contact_lost` was a health alarm. It now needs these parts of the shipped profile."""
+    contact, alarm = _first(signals, "contact"), alarms.get("contact_lost")
+    nodes, words = document.get("nodes"), document.get("words", {})
+    if not (contact and alarm and _all_tables(nodes) and _all_tables(words)):
+        return {}
+    shipped, added = _shipped("fall"), ("Link", "Contact")
+    alarms["contact_lost"] = shipped["alarms"]["contact_lost"] | alarm
+    observations["Link"] = {"kind": "state", "feature": f"{contact}.link"}
+    if waist := _first(signals, "waist"):
+        last_seen = shipped["observations"]["LastSeen"]
+        observations["LastSeen"] = last_seen | {
+            "when": f"{contact}.waist_lost",
+            "features": [name.replace("waist", waist, 1) for name in last_seen["features"]],
+            "words": {
+                state: text.replace("{waist", "{" + waist) for state, text in last_seen["words"].items()
+            },
+        }
+    return {key: document.get(key, {}) | {n: shipped[key][n] for n in added} for key in ("nodes", "words")}
+
+
 def _shipped_status(signals: _Table, nodes: Any) -> _Table:
     """Without it, the page would say that all is well while a device is not worn."""
     status: _Table = {}
     for name in (name for kind, name in _STATUS_FROM.items() if _first(signals, kind)):
-        shipped = read_toml(Path(__file__).with_name(f"{name}.toml"))
+        shipped = _shipped(name)
         for key, table in shipped["status"].items():
             if key not in shipped["nodes"]:
                 status[key] = table
@@ -145,10 +174,11 @@ def _add_observations(signals: _Table, observations: _Table, alarms: _Table) -> 
 
     sensors = {kind: name for kind in ("waist", "feet") if (name := _first(signals, kind))}
     protection = _first(signals, "protection")
-    trusted = {"when": f"{protection}.waist_trusted"} if protection else {}
+    trusted = {"when": f"{protection}.waist_trusted" if protection else f"{sensors.get('waist')}.heard"}
     for name, signal in list(signals.items()):
         match signal.get("kind"):
             case "waist":
+                signal.update(_ONE_LOOK_AT_EACH_PEAK)
                 add("Motion", f"{name}.motion", **trusted)
                 for node, feature, default in _WAIST_EDGES.values():
                     clipped = {"clipped": f"{name}.clipped"} if node == "Impact" else {}

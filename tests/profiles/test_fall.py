@@ -86,7 +86,7 @@ def test_a_restart_with_other_settings_keeps_the_fall_until_the_wearer_walks(cha
 
 
 @pytest.mark.parametrize(
-    "signals", [{"feet": {"load_edges": [4, 3, 2, 1]}}, {"waist": {"rest_edges_g": [0.2, 0.1]}}]
+    "signals", [{"feet": {"load_edges": [4, 3, 2, 1]}}, {"waist": {"look_after_s": [4, 2]}}]
 )
 def test_edges_out_of_order_are_refused(signals):
     with pytest.raises(InputError, match="ascending"):

@@ -1,234 +1,300 @@
-"""An accelerometer at the waist, as posture and motion in every slice and a description of each jolt.
+"""An accelerometer on the trunk: posture and motion in every slice, and a description of each jolt.
 
-A jolt is described once, when enough has followed to see how it ended. Short gaps are closed up.
+A jolt is described several times, as more of what followed is seen. When the readings stop, the strongest
+jolt of their last seconds is described once more.
 """
 
 import math
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import msgspec
 import numpy as np
 
+from edge.core.arrays import BoolArray, FloatArray, IntArray
 from edge.core.gravity import looks_like_m_s2
 from edge.core.messages import Command
-from edge.signals.base import Measured, SliceSignal
-from edge.signals.run import Feature, Window
-from edge.signals.wearer import jolt
-from edge.signals.wearer.cells import CELL_S, Resampler, cell_count, nearest_readings
-from edge.signals.wearer.jolt import Vector, degrees_between
+from edge.signals.base import Signal
+from edge.signals.run import Feature, Run
+from edge.signals.wearer import acceleration, jolt, jolt_features, posture
+from edge.signals.wearer.acceleration import SIZE, Limits, Track, lengths
+from edge.signals.wearer.cells import CELL_S, cell_count
 
 AXES = ("ax", "ay", "az")
+LOOKS = ("none", "first", "second", "later", "lying")
+"""Every look is "lying" if the wearer has been down for long."""
 FEATURES = {
+    "heard": Feature(about="whether the readings of this slice are usable"),
     "posture": Feature(about="the posture", states=("upright", "down")),
     "motion": Feature(about="the movement", states=("still", "slight", "stepping", "vigorous")),
     "lean_degrees": Feature("°", "the lean from upright"),
-    "blow_g": Feature("g", "a peak that stands out from those before"),
-    "impact_g": Feature("g", "the impact"),
-    "clipped": Feature(about="whether the sensor clipped in the jolt"),
-    "drop_m_s": Feature("m/s", "the speed of the drop"),
-    "turn_degrees": Feature("°", "the turn of the body"),
-    "shift_g": Feature("g", "the change of posture before the jolt"),
-    "unrest_g": Feature("g", "the movement after the jolt"),
-}
+    "blow": Feature(about="whether there has just been a hard blow", states=("no", "yes")),
+    "look": Feature(about="which look at a jolt this is", states=LOOKS),
+    "force": Feature(about="the impact", states=("soft", "firm", "hard", "very hard")),
+    "tilt": Feature(about="the turn", states=("a little", "half over", "right over")),
+} | jolt_features.FEATURES
 
-_SECOND = cell_count(1.0)
-_AHEAD = cell_count(jolt.LOOK_AHEAD_S)
-_HISTORY = cell_count(jolt.LOOK_BACK_S + jolt.LOOK_AHEAD_S + 0.5)
+_WORDED = {"force": ("impact_g", (1.7, 2.4, 3.2)), "tilt": ("turn_degrees", (35, 65))}
+_CHANNEL_SETTINGS = {"together": "accelerometer", "frozen_s": 50.0, "min_hz": 8.0, "clips": True}
+_PEAK = list(jolt_features.FEATURES).index("peak_g")
+_UNHEARD = (math.nan, math.nan, math.nan, math.nan, 0.0, 0.0)
+_STILL, _STEPPING = 0, 2
+_RECENT = np.array([cell_count(seconds) for seconds in (0.5, 1.0, 2.0)])
+_USUAL = np.arange(-cell_count(4.0), -cell_count(1.75))
+"""The cells that a blow must stand out from."""
+_Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+_LookSeconds = Annotated[float, msgspec.Meta(ge=jolt.APART_S, le=60)]
 
 
-class WaistState(msgspec.Struct):
-    resamplers: list[Resampler] = msgspec.field(default_factory=lambda: [Resampler() for _ in AXES])
-    cells: list[Vector] = []
-    sizes_g: list[float] = []
+class WaistState(posture.PostureState, gc=False):
+    history: FloatArray = msgspec.field(default_factory=lambda: np.empty((0, acceleration.COLUMNS)))
+    last_cell_s: float = -math.inf
+    largest_g: list[float] = msgspec.field(default_factory=lambda: [0.0] * len(AXES))
     heard_s: float = -math.inf
-    clipped_s: float = -math.inf
-    upright: Vector | None = None
-    """Gravity in walking. Until the first walk it is a guess."""
-    has_walked: bool = False
-    walking_s: float = 0.0
-    walking_gravity: Vector = (0.0, 0.0, 0.0)
-    down: bool = False
+    """The end of the last slice that gave evidence."""
+    last_look: list[float] = msgspec.field(default_factory=list)
+    hard_blow_s: float = -math.inf
+    gravity_s: float = -math.inf
+    doubted_s: float = -math.inf
     implausible_s: float = 0.0
-    frozen_s: dict[str, float] = {}
+    frozen_s: dict[str, float] = msgspec.field(default_factory=dict)
     """For each axis that has ever varied, the time walked since it last did."""
 
 
-class Waist(SliceSignal[WaistState], frozen=True, tag="waist"):
+class Waist(Signal[WaistState], frozen=True, tag="waist"):
     reads_alarms: ClassVar[bool] = True
 
+    fallen_state: str = "fallen"
+    """While an alarm on this state is active, upright is harder to calibrate."""
     down_degrees: float = 42.0
     upright_degrees: float = 32.0
-    jolt_g: float = 1.35
-    """The least peak that is described."""
-    blow_g: float = 1.8
-    blow_ratio: float = 1.3
-    """The least peak, and the least multiple of the peaks before it, that is reported at once."""
-    still_g: float = 0.03
+    still_g: float = 0.033
     stepping_g: float = 0.07
     vigorous_g: float = 0.6
     calibration_walk_s: float = 4.0
     fallen_calibration_walk_s: float = 20.0
-    """How long a walk must last to calibrate upright, without and with an active alarm."""
+    steady_walk_degrees: float = 20.0
     crawl_degrees: float = 55.0
     longest_crawl_s: float = 300.0
-    """Under an active alarm, movement this far from upright is crawling until it has lasted this long."""
-    steady_walk_degrees: float = 20.0
-    forget_after_s: float = 10.0
+    """After a fall, movement this far from upright is crawling until it has lasted this long."""
+    lying_s: float = 40.0
+    jolt_change_g: _Positive = 0.4
+    jolt_peak_g: float = 0.0
+    """The least sudden change of acceleration, and the least peak, that make a jolt."""
+    jolt_turn_degrees: float = 15.0
+    hard_jolt_g: float = 1.2
+    resting_g: float = 0.1
+    """A jolt is looked at if the body turned, or if it was hard and the wearer is now at rest."""
+    look_after_s: Annotated[tuple[_LookSeconds, ...], msgspec.Meta(min_length=1)] = (1.25, 2.25, 4.0, 7.0)
+    last_look_s: _LookSeconds = 10.0
+    longest_gap_s: _LookSeconds = 1.5
+    blow_g: float = 1.8
+    blow_ratio: float = 1.3
+    """The least peak, and the least multiple of the peaks before it, that is published."""
+    hard_blow_g: float = 2.5
+    recent_s: float = 5.0
+    gravity_g: tuple[float, float] = (0.7, 1.35)
+    moving_g: tuple[float, float] = (0.5, 3.5)
+    """The mean size that is plausible at rest, and in movement."""
+    gravity_within_s: float = 5.0
+    implausible_s: _Positive = 2.0
     stuck_axis_s: float = 10.0
     impossible_g: float = 50.0
     lowest_range_g: float = 1.9
     """Repeated readings of at least this size are taken for clipping."""
 
+    def __post_init__(self) -> None:
+        if list(self.look_after_s) != sorted(self.look_after_s):
+            raise ValueError("look_after_s must be in ascending order.")
+
     def channels(self) -> tuple[str, ...]:
         return AXES
 
+    def channel_settings(self) -> Mapping[str, Mapping[str, object]]:
+        return dict.fromkeys(AXES, _CHANNEL_SETTINGS)
+
     def features(self) -> Mapping[str, Feature]:
         return FEATURES
+
+    def state_settings(self) -> object:
+        return None
 
     def new_state(self) -> WaistState:
         return WaistState()
 
     def obey(self, state: WaistState, command: Command) -> bool:
         if command.command == "relearn":
-            state.has_walked = False
+            state.has_walked, state.landed = False, None
         return command.command == "relearn"
 
-    def measure_slice(self, state: WaistState, window: Window) -> Measured:
-        cells = _new_cells(self, state, window)
-        if not cells:
+    def measure(self, state: WaistState, run: Run) -> Mapping[str, FloatArray]:
+        if AXES[0] not in run.readings and run.edges_s[0] - state.heard_s > self.last_look_s:
             return {}
-        if window.start_s - state.heard_s > self.forget_after_s:
-            state.cells, state.sizes_g = [], []
-        state.heard_s = window.end_s
-        state.cells = (state.cells + cells)[-_HISTORY:]
-        state.sizes_g = (state.sizes_g + [math.hypot(*cell) for cell in cells])[-_HISTORY:]
-        gravity = jolt.mean(state.cells[-_SECOND:])
-        motion = _motion(self, state, gravity)
-        if not _reads_g(state, motion, window):
-            return {}
-        fallen = bool(window.active)
-        _calibrate_upright(self, state, gravity, motion, fallen, window)
-        _check_axes(self, state, cells, window)
-        found = _jolt_features(self, state, len(cells)) | {"motion": motion}
-        if blow_g := _blow_g(self, state.sizes_g, len(cells)):
-            found["blow_g"], window.status["blow_g"] = blow_g, round(blow_g, 1)
-            if not state.has_walked and not fallen:  # The first guess may have been taken in bed.
-                state.upright = jolt.gravity_before(state.cells, len(state.cells) - len(cells))
-        lean = (
-            degrees_between(state.upright, jolt.mean(state.cells[-_SECOND // 2 :])) if state.upright else 90
+        track, bounds = self.track(state, run)
+        heard_s = state.heard_s
+        found, clean_s, lying_s = self._postures(state, run, track, bounds)
+        heard = ~np.isnan(found["motion"])
+        strengths = jolt.strengths_g(track)
+        table = np.full((len(run), len(jolt_features.FEATURES)), np.nan)
+        look = self._look(track, strengths, bounds, clean_s, table)
+        look[(look > 0) & (lying_s >= self.lying_s)] = LOOKS.index("lying")
+        found["look"], found["heard"] = np.where(heard, look, np.nan), heard.astype(float)
+        if not heard.all():
+            self._look_back(state, run, track, strengths, bounds, heard, heard_s, table)
+        found |= zip(jolt_features.FEATURES, table.T, strict=True)
+        for name, (feature, edges) in _WORDED.items():
+            found[name] = np.searchsorted(edges, found[feature]) + 0 * found[feature]
+        found["impact_g"] = np.where(found["look"] == 0, 0.0, found["impact_g"])
+        return found
+
+    def track(self, state: WaistState, run: Run) -> tuple[Track, IntArray]:
+        """Slice `i` adds the rows `bounds[i]:bounds[i + 1]` to the history."""
+        per_slice, cells = max(1, cell_count(run.slice_s)), state.history
+        cell_s, limits = run.slice_s / per_slice, Limits(self.impossible_g, self.lowest_range_g)
+        axes = [run.series(axis) for axis in AXES]
+        numbers, read = acceleration.cells_read(axes, run.start_s, per_slice, state.largest_g, limits)
+        ends = np.array([len(cells)])
+        if len(numbers):
+            last = min(round(max((state.last_cell_s - run.edges_s[0]) / cell_s, -1e9)), -1)
+            steps = numbers - np.concatenate([[last], numbers[:-1]])
+            cells, rows = acceleration.extended(cells, steps, read, self.longest_gap_s)
+            ends = np.concatenate([ends, rows + 1])
+            kept_s = jolt_features.LOOK_BACK_S + max(self.last_look_s, self.look_after_s[-1]) + run.slice_s
+            state.history = cells[-cell_count(kept_s) :].copy()
+            state.last_cell_s = run.edges_s[0] + numbers.item(-1) * cell_s
+        return Track(cells), ends[numbers.searchsorted(np.arange(len(run) + 1) * per_slice)]
+
+    def _postures(
+        self, state: WaistState, run: Run, track: Track, bounds: IntArray
+    ) -> tuple[dict[str, FloatArray], FloatArray, FloatArray]:
+        """Also gives, for each slice, how long the readings have been plausible and the wearer lying."""
+        slices = np.flatnonzero(bounds[1:] > bounds[:-1])
+        ends = bounds[slices + 1]
+        firsts, lasts = track.first_rows(ends)[:, None], ends[:, None]
+        recent = track.means(np.maximum(lasts - _RECENT, firsts), lasts)
+        motions = 1 + np.searchsorted((self.stepping_g, self.vigorous_g), recent.bounce_g[:, 1], "right")
+        motions[recent.unrest_g[:, 1] < self.still_g] = _STILL
+        new = track.cells[np.maximum(lasts - np.arange(1, _RECENT[0] + 1), bounds[slices, None])]
+        peaks_g = new[..., SIZE].max(axis=1)
+        usual_g = track.cells[np.maximum(lasts + _USUAL, firsts), SIZE].max(axis=1)
+        # The strides of a run are as hard as many falls, so a blow must stand out from what went before.
+        blows_g = peaks_g * (peaks_g >= np.maximum(self.blow_g, self.blow_ratio * usual_g))
+        varies = (new[:, 1:, :SIZE] != new[:, :1, :SIZE]).any(axis=1)
+        columns = (slices, motions, recent.gravity, recent.size_g, lengths(recent.gravity), blows_g, varies)
+
+        fallen, rows = self.fallen_state in run.active.values(), [_UNHEARD] * len(run)
+        for index, motion, gravity, sizes_g, lengths_g, blow_g, varied in zip(
+            *(column.tolist() for column in columns), strict=True
+        ):
+            end_s = run.edges_s[index + 1]
+            if not self._reads_g(state, run, index, motion, sizes_g, lengths_g[1]):
+                state.doubted_s = end_s
+                continue
+            state.heard_s = end_s
+            posture.calibrate(self, state, tuple(gravity[1]), run.slice_s * (motion >= _STEPPING), fallen)
+            self._check_axes(state, run, index, varied)
+            if blow_g:
+                run.status[index]["blow_g"] = round(blow_g, 1)
+                if blow_g >= self.hard_blow_g:
+                    state.hard_blow_s = end_s
+                if not state.has_walked and not fallen:  # The first guess may have been taken in bed.
+                    state.upright = _gravity_before(track, bounds[index + 1 : index + 2])
+            lean = posture.follow(self, state, tuple(gravity[0]), run.slice_s, fallen)
+            is_gravity = self.moving_g[0] < lengths_g[0] < self.gravity_g[1] + self.jolt_change_g
+            plausible_s = end_s - state.doubted_s if is_gravity else 0.0
+            blow = end_s - state.hard_blow_s <= self.recent_s
+            rows[index] = (motion, state.down, lean, blow, plausible_s, state.lying_s)
+        *found, clean_s, lying_s = np.array(rows, float).T
+        return dict(zip(("motion", "posture", "lean_degrees", "blow"), found, strict=True)), clean_s, lying_s
+
+    def _reads_g(
+        self, state: WaistState, run: Run, index: int, motion: int, sizes_g: list[float], gravity_g: float
+    ) -> bool:
+        """Whatever a person does, acceleration averages about 1 g, and at rest it is just that."""
+        size_g, (low, high) = (
+            (sizes_g[1], self.gravity_g) if motion == _STILL else (sizes_g[2], self.moving_g)
         )
-        state.down = lean > (self.upright_degrees if state.down else self.down_degrees)
-        return found | {"lean_degrees": lean, "posture": "down" if state.down else "upright"}
+        # In rolling over the mean vector can vanish for a moment. Without gravity it always does.
+        if gravity_g > self.gravity_g[0]:
+            state.gravity_s = run.edges_s[index]
+        has_gravity = run.edges_s[index] - state.gravity_s <= self.gravity_within_s
+        if has_gravity and low < size_g < high:
+            if state.implausible_s:
+                state.implausible_s = max(0.0, min(state.implausible_s, self.implausible_s) - run.slice_s)
+            return True
+        state.implausible_s += run.slice_s
+        if state.implausible_s >= self.implausible_s:
+            if size_g <= low or not has_gravity:
+                cause = "does not show gravity: it is dead, scaled wrongly or has gravity filtered out"
+            elif looks_like_m_s2(size_g):
+                cause = "seems to read m/s², not g: scale ax, ay and az by 0.102"
+            else:
+                cause = (
+                    "does not read g: an axis has failed, or ax, ay and az are raw counts that need scaling"
+                )
+            run.report(index, "sensor_fault", f"the accelerometer {cause}", AXES)
+        return False
+
+    def _check_axes(self, state: WaistState, run: Run, index: int, varied: list[bool]) -> None:
+        for axis, varies in zip(AXES, varied, strict=True):
+            if varies:
+                state.frozen_s[axis] = 0.0
+            elif axis in state.frozen_s:
+                state.frozen_s[axis] += run.slice_s if state.walking_s else 0.0
+                if state.frozen_s[axis] >= self.stuck_axis_s:
+                    run.report(index, "sensor_fault", f"the accelerometer's {axis} is stuck", [axis])
+
+    def _look(
+        self, track: Track, strengths: FloatArray, bounds: IntArray, clean_s: FloatArray, table: FloatArray
+    ) -> FloatArray:
+        """Describes the jolts that are due in `table`, and gives the feature `look`."""
+        look = np.zeros(len(table))
+        slices, jolts, numbers = jolt.looks_due(
+            track, strengths, bounds, self.jolt_change_g, self.look_after_s
+        )
+        if len(slices):
+            ends = bounds[slices + 1]
+            turn_degrees, unrest_g = jolt_features.outcome(track, jolts, ends)
+            is_hard = (strengths[jolts] >= self.hard_jolt_g) & (unrest_g < self.resting_g)
+            # A sensor that dies or recovers makes a jolt of its own.
+            is_clean = clean_s[slices] > (ends - jolts) * CELL_S + jolt.APART_S
+            wanted = is_clean & (is_hard | (turn_degrees >= self.jolt_turn_degrees))
+            if wanted.any():
+                slices, described = slices[wanted], jolt_features.describe(track, jolts[wanted], ends[wanted])
+                high = described[:, _PEAK] >= self.jolt_peak_g
+                table[slices[high]], look[slices[high]] = (
+                    described[high],
+                    1 + numbers[wanted][high].clip(max=2),
+                )
+        return look
+
+    def _look_back(
+        self,
+        state: WaistState,
+        run: Run,
+        track: Track,
+        strengths: FloatArray,
+        bounds: IntArray,
+        heard: BoolArray,
+        heard_s: float,
+        table: FloatArray,
+    ) -> None:
+        """For the first seconds of a silence, `table` gets the strongest jolt before it."""
+        for index, is_heard in enumerate(heard.tolist()):
+            if is_heard:
+                heard_s = run.edges_s[index + 1]
+            elif run.edges_s[index] - heard_s < self.last_look_s:
+                if run.edges_s[index] == heard_s and bounds[index]:
+                    ends = bounds[index : index + 1]
+                    jolts = jolt.strongest(track, strengths, ends, self.last_look_s)
+                    state.last_look = jolt_features.describe(track, jolts, ends)[0].tolist()
+                if len(state.last_look) == table.shape[1]:
+                    table[index] = state.last_look
 
 
-def _jolt_features(waist: Waist, state: WaistState, new: int) -> Measured:
-    peak = _completed_peak(waist, state.sizes_g, new)
-    if peak is None or not (seen := jolt.measure(state.cells, peak)):
-        return {"impact_g": 0.0}
-    return seen._asdict() | {"clipped": state.heard_s - state.clipped_s <= jolt.LOOK_AHEAD_S + 1}
-
-
-def _new_cells(waist: Waist, state: WaistState, window: Window) -> list[Vector]:
-    axes = []
-    for axis, resampler in zip(AXES, state.resamplers, strict=True):
-        if axis not in window.readings:
-            return []
-        t, values = window.readings[axis]
-        sizes_g = np.abs(values)
-        largest_g = sizes_g[sizes_g.argmax()]
-        if largest_g > waist.impossible_g:
-            # A few wild readings are glitches. Many are a wrong unit, which has to be seen to be reported.
-            possible = sizes_g <= waist.impossible_g
-            if np.count_nonzero(possible) > len(t) / 2:
-                t, values = t[possible], values[possible]
-        elif largest_g > waist.lowest_range_g and np.count_nonzero(sizes_g == largest_g) > 2:
-            state.clipped_s = window.end_s
-        cells = resampler.cells(t, values, window.start_s, window.end_s)
-        is_sparse = t[-1] - t[0] > (len(t) - 1) * 0.75 * CELL_S
-        axes.append(nearest_readings(t, values, window.start_s, len(cells)) if is_sparse else cells)
-    return list(zip(*axes, strict=False))
-
-
-def _motion(waist: Waist, state: WaistState, gravity: Vector) -> str:
-    if jolt.spread(state.cells[-_SECOND:], gravity) < waist.still_g:
-        return "still"
-    sizes_g = state.sizes_g[-_SECOND:]
-    bounce_g = math.dist(sizes_g, [sum(sizes_g) / len(sizes_g)] * len(sizes_g)) / math.sqrt(len(sizes_g))
-    return (
-        "slight" if bounce_g < waist.stepping_g else "stepping" if bounce_g < waist.vigorous_g else "vigorous"
-    )
-
-
-def _reads_g(state: WaistState, motion: str, window: Window) -> bool:
-    """Whatever a person does, acceleration averages about 1 g, and at rest it is just that."""
-    sizes_g = state.sizes_g[-_SECOND:] if motion == "still" else state.sizes_g[-2 * _SECOND :]
-    size = sum(sizes_g) / len(sizes_g)
-    if 0.7 < size < 1.35 if motion == "still" else 0.5 < size < 3.5:
-        state.implausible_s = max(0.0, min(state.implausible_s, 2.0) - (window.end_s - window.start_s))
-        return True
-    state.cells, state.sizes_g = [], []
-    state.implausible_s += window.end_s - window.start_s
-    if state.implausible_s >= 2:
-        if size < 0.7:
-            cause = "does not show gravity: it is dead, scaled wrongly or has gravity filtered out"
-        elif looks_like_m_s2(size):
-            cause = "seems to read m/s², not g: scale ax, ay and az by 0.102"
-        else:
-            cause = "does not read g: an axis has failed, or ax, ay and az are raw counts that need scaling"
-        window.report("sensor_fault", f"the accelerometer {cause}")
-    return False
-
-
-def _calibrate_upright(
-    waist: Waist, state: WaistState, gravity: Vector, motion: str, fallen: bool, window: Window
-) -> None:
-    if (
-        motion in ("stepping", "vigorous")
-        and degrees_between(gravity, state.walking_gravity) < waist.steady_walk_degrees
-    ):
-        state.walking_s += window.end_s - window.start_s
-        state.walking_gravity = jolt.mean([gravity, *[state.walking_gravity] * 3])
-    else:
-        state.walking_s, state.walking_gravity = 0.0, gravity
-    if state.walking_s >= (_fallen_calibration_s(waist, state) if fallen else waist.calibration_walk_s):
-        state.upright, state.has_walked = state.walking_gravity, True
-    elif state.upright is None and not fallen:  # A monitor may start afresh under an active alarm.
-        state.upright = gravity
-
-
-def _fallen_calibration_s(waist: Waist, state: WaistState) -> float:
-    """A fall can turn the sensor, but crawling or a seizure must not pass for walking."""
-    known = state.upright if state.has_walked else None
-    is_flat = known is not None and degrees_between(known, state.walking_gravity) > waist.crawl_degrees
-    return waist.longest_crawl_s if is_flat else waist.fallen_calibration_walk_s
-
-
-def _check_axes(waist: Waist, state: WaistState, cells: list[Vector], window: Window) -> None:
-    for axis, values in zip(AXES, zip(*cells, strict=True), strict=True):
-        if max(values) - min(values) > 1e-6:
-            state.frozen_s[axis] = 0.0
-        elif axis in state.frozen_s:
-            state.frozen_s[axis] += window.end_s - window.start_s if state.walking_s else 0.0
-            if state.frozen_s[axis] >= waist.stuck_axis_s:
-                window.report("sensor_fault", f"the accelerometer's {axis} is stuck")
-
-
-def _blow_g(waist: Waist, sizes_g: list[float], new: int) -> float | None:
-    """The strides of a run are as hard as many falls, so a blow must stand out from what went before."""
-    peak_g = max(sizes_g[-new:])
-    usual_g = max(sizes_g[-4 * _SECOND : -_AHEAD], default=0.0)
-    return peak_g if peak_g >= max(waist.blow_g, waist.blow_ratio * usual_g) else None
-
-
-def _completed_peak(waist: Waist, sizes_g: list[float], new: int) -> int | None:
-    """The cell that has just become old enough to be judged, if it is the highest within a second."""
-    stop = len(sizes_g) - _AHEAD + 1
-    if stop <= 0:
-        return None
-    start = max(0, stop - new)
-    peak_g = max(sizes_g[start:stop])
-    peak = sizes_g.index(peak_g, start)
-    if peak_g < waist.jolt_g or peak_g < max(sizes_g[max(0, peak - _SECOND) : peak + _SECOND + 1]):
-        return None
-    return peak
+def _gravity_before(track: Track, ends: IntArray) -> posture.Vector:
+    """Before the movement that has just ended in a blow."""
+    firsts = np.maximum(track.first_rows(ends), ends - cell_count(jolt_features.LOOK_BACK_S))
+    stops = np.minimum(np.maximum(ends - cell_count(2.25), firsts + _RECENT[0] // 2), ends)
+    x, y, z = track.gravity(firsts, stops)[0].tolist()
+    return x, y, z

@@ -1,0 +1,1 @@
+"""Rebuilds the learned numbers of shipped profiles from public recordings."""
