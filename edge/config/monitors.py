@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
@@ -23,6 +23,8 @@ from firmware_bridge.settings import SourceSettings
 from firmware_bridge.sources import silence_limit_s
 
 MAX_MONITORS = 5000
+
+LoadedProfiles: TypeAlias = dict[tuple[str, str, bool], Profile]
 
 
 class ChannelTable(Scaling, frozen=True):
@@ -100,8 +102,9 @@ def plan_monitors(
     sources: Mapping[str, SourceSettings],
     config_path: Path,
     packages: Sequence[str],
+    loaded: LoadedProfiles,
 ) -> tuple[MonitorPlan, ...]:
-    planner = _Planner(sources, config_path, packages)
+    planner = _Planner(sources, config_path, packages, loaded)
     plans: list[MonitorPlan] = []
     for table in tables:
         for unit in unit_numbers(table.units) if table.units else (None,):
@@ -122,10 +125,14 @@ _channel_set: Callable[[tuple[str, ...]], frozenset[str]] = functools.cache(froz
 
 class _Planner:
     def __init__(
-        self, sources: Mapping[str, SourceSettings], config_path: Path, packages: Sequence[str]
+        self,
+        sources: Mapping[str, SourceSettings],
+        config_path: Path,
+        packages: Sequence[str],
+        loaded: LoadedProfiles,
     ) -> None:
         self._sources, self._config_path, self._packages = sources, config_path, packages
-        self._profiles: dict[tuple[str, str, bool], Profile] = {}
+        self._profiles = loaded
         self._timeouts_s = {name: silence_limit_s(source) for name, source in sources.items()}
         self._columns = {
             name: {column.casefold(): column for column in columns}

@@ -11,7 +11,7 @@ import msgspec
 
 from edge.alarms.system import SYSTEM, system_alarms
 from edge.config.findings import with_model
-from edge.config.monitors import MonitorPlan, MonitorTable, plan_monitors
+from edge.config.monitors import LoadedProfiles, MonitorPlan, MonitorTable, plan_monitors
 from edge.config.paths import ControlSettings, Paths, paths_in
 from edge.config.quiet_hours import QuietHours
 from edge.core.documents import convert, read_toml
@@ -85,7 +85,10 @@ def load_config(path: Path) -> Config:
     return config_from_document(read_toml(path), path)
 
 
-def config_from_document(document: dict[str, Any], path: Path) -> Config:
+def config_from_document(
+    document: dict[str, Any], path: Path, loaded: LoadedProfiles | None = None
+) -> Config:
+    """Configs of one folder may share `loaded`, and so load each profile once."""
     if "slice_s" in document:
         raise InputError(
             f"{path}: is a profile, not a config. Write a config for it with: edgemon init {path}"
@@ -105,7 +108,11 @@ def config_from_document(document: dict[str, Any], path: Path) -> Config:
     )
     _refuse_duplicates((n.name for n in file.notify if n.name), f"{path}: two [[notify]] have the name")
     monitors = plan_monitors(
-        file.monitor, {source.name: source for source in file.source}, path, file.signal_packages
+        file.monitor,
+        {source.name: source for source in file.source},
+        path,
+        file.signal_packages,
+        {} if loaded is None else loaded,
     )
     _refuse_duplicates((plan.name for plan in monitors), f"{path}: two monitors have the name")
     config = Config(

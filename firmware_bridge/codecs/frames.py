@@ -7,9 +7,11 @@ its layout number, so readings are never filed under the names of another device
 import math
 import struct
 from binascii import crc_hqx
+from bisect import bisect_left
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise, repeat
 
 import numpy as np
 
@@ -163,13 +165,26 @@ class FrameEncoder:
         frames["ms"] = (samples.t * 1000).round() % 2**32
         frames["crc"] = _crcs(frames.tobytes(), size := self._frame.itemsize)
         self._sequence += len(frames)
-        data, parts = frames.tobytes(), []
-        for start, device_s in zip(range(0, len(data), size), samples.t.tolist(), strict=True):
-            if abs(device_s - self._hello_s) >= HELLO_INTERVAL_S:
-                self._hello_s = device_s
-                parts.append(self._hello)
-            parts += (END, _escaped(data[start : start + size]), END)
-        return b"".join(parts)
+        data, bounds = _delimited(frames.tobytes(), size)
+        starts = [0, *(bounds[row] for row in self._hello_rows(samples.t.tolist())), len(data)]
+        return self._hello.join(data[start:stop] for start, stop in pairwise(starts))
+
+    def _hello_rows(self, times_s: list[float]) -> Iterator[int]:
+        row = 0
+        while row < len(times_s):
+            if abs(times_s[row] - self._hello_s) >= HELLO_INTERVAL_S:
+                self._hello_s = times_s[row]
+                yield row
+            row = bisect_left(times_s, HELLO_INTERVAL_S, row + 1, key=(-self._hello_s).__add__)
+
+
+def _delimited(frames: bytes, size: int) -> tuple[bytes, list[int]]:
+    """Each frame escaped and between two ENDs, and where each then starts."""
+    codes = np.frombuffer(frames, np.uint8)
+    edges = np.arange(0, len(frames) + 1, size)
+    edges += np.flatnonzero((codes == END[0]) | (codes == ESCAPE[0])).searchsorted(edges)
+    data = np.insert(np.frombuffer(_escaped(frames), np.uint8), edges.repeat(2)[1:-1], END[0])
+    return data.tobytes(), (edges + 2 * np.arange(len(edges))).tolist()
 
 
 def _sample_frame(channels: int, int16: bool) -> np.dtype[np.void]:
@@ -182,7 +197,8 @@ def _crc(body: bytes) -> int:
 
 
 def _crcs(frames: bytes, size: int) -> list[int]:
-    return [crc_hqx(frames[start : start + size - 2], 0xFFFF) for start in range(0, len(frames), size)]
+    bodies = np.frombuffer(frames, [("body", f"V{size - 2}"), ("crc", "V2")])["body"].tolist()
+    return list(map(crc_hqx, bodies, repeat(0xFFFF)))
 
 
 def _with_crc(body: bytes) -> bytes:

@@ -23,6 +23,7 @@ ADC_COUNTS = 1023
 TOLERANCE_COUNTS = 3
 _AVR_MACHINE = (83).to_bytes(2, "little")
 
+FileName = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
 Millivolts = Annotated[float, Meta(ge=0, le=6000)]
 Number = Annotated[float, Meta(ge=-1e30, le=1e30)]
 
@@ -105,7 +106,7 @@ class Fixed(Wire, frozen=True, kw_only=True):
 
 
 class Firmware(Layout, frozen=True, kw_only=True):
-    file: str
+    file: FileName
     part: Annotated[str, Meta(pattern=r"^\w{1,32}\Z")]
     clock_hz: Annotated[float, Meta(ge=32_000, le=32_000_000)]
     inputs: dict[str, Input]

@@ -1,4 +1,4 @@
-"""From the options of the command or of the pytest plugin to a rig."""
+"""From the options of the command or of the pytest plugin to a rig. The live ones are slow to import."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,6 @@ from pathlib import Path
 from edge.core.errors import InputError, require_extra, suggest
 from edge.mqtt.settings import MqttSettings
 from hil.avr.toolchain import missing_tools
-from hil.rig.local import LocalRig
-from hil.rig.remote import RemoteRig
 from hil.rig.runner import Rig
 from hil.rig.virtual import VirtualRig
 
@@ -33,6 +31,8 @@ def choose_rig(
     if name == "serial":
         if config is None or not ports:
             raise InputError("the serial rig needs a port to send from, and a copy of the device's config.")
+        from hil.rig.remote import RemoteRig
+
         return RemoteRig(config, ports, monitor, speed, address, relearn)
     if config or ports or monitor or relearn:
         raise InputError(
@@ -46,6 +46,8 @@ def choose_rig(
         raise InputError(advice)
     if address is None:
         require_extra("hil", "amqtt")
+    from hil.rig.local import LocalRig
+
     return LocalRig("simavr" if name == "simavr" else "pty", speed, address)
 
 

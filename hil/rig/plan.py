@@ -2,13 +2,15 @@
 
 import dataclasses
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from msgspec.structs import replace
 
+from edge.config.monitors import LoadedProfiles
 from edge.config.site import Config, config_from_document
 from edge.config.template import slow_timeout_s
 from edge.core.documents import convert, convert_each, read_toml
@@ -42,6 +44,8 @@ _UNUSED_LOCATIONS: dict[str, tuple[str, str]] = {
     "topic": ("topic", "{0}"),
     "command": ("command", "unused"),
 }
+
+Sources: TypeAlias = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -120,9 +124,11 @@ def _scenario(document: Mapping[str, Any]) -> Scenario:
     for table in _ARRAYS:
         if isinstance(document.get(table), dict):
             raise InputError(f"write [[{table}]] with double brackets: there may be several.")
+    if not isinstance(readings := document.get("readings", {}), dict) or "timeline" in readings:
+        raise InputError("give each channel a table with its name, such as [readings.celsius].")
     firmware = document.get("firmware")
     inputs = firmware.get("inputs") if isinstance(firmware, dict) else None
-    convert_each(document.get("readings"), Drawing, "readings")
+    convert_each(readings, Drawing, "readings")
     convert_each(inputs, Input, "firmware.inputs")
     return convert(document, Scenario, "")
 
@@ -134,7 +140,8 @@ def _planned(scenario: Scenario, path: Path) -> Plan:
     if scenario.profile not in SHIPPED:
         scenario = replace(scenario, profile=str(profile_path(scenario.profile, folder)))
     names = dict.fromkeys(device.name for device in scenario.devices)
-    profile = _config(scenario, [{"name": name, "port": name} for name in names], path).monitors[0].profile
+    config_of = partial(_config, scenario, path, {})
+    profile = config_of([{"name": name, "port": name} for name in names]).monitors[0].profile
     recorded, capture, firmware = None, None, None
     if (recording := scenario.recording) is not None:
         recording = RecordingTable(recording) if isinstance(recording, str) else recording
@@ -160,18 +167,15 @@ def _planned(scenario: Scenario, path: Path) -> Plan:
         location = {key: [address] if key == "command" else address.format(number)}
         sources.append(_source_table(device, layout, location))
     if not layout:
-        _check_channels(scenario, devices, profile, path)
-    return Plan(
-        path.stem, scenario, world, devices, _config(scenario, sources, path), recorded, firmware, capture
-    )
+        _check_channels(scenario, devices, profile, config_of)
+    return Plan(path.stem, scenario, world, devices, config_of(sources), recorded, firmware, capture)
 
 
-def _config(scenario: Scenario, sources: list[dict[str, Any]], path: Path) -> Config:
+def _config(scenario: Scenario, path: Path, loaded: LoadedProfiles, sources: Sources) -> Config:
     monitor = monitor_table(scenario, MONITOR, [source["name"] for source in sources])
     notify = [step.table(["unused"]) for step in scenario.notify]
-    return config_from_document(
-        {"site": "rig", "source": sources, "monitor": [monitor], "notify": notify}, path
-    )
+    document = {"site": "rig", "source": sources, "monitor": [monitor], "notify": notify}
+    return config_from_document(document, path, loaded)
 
 
 def _maps_columns(scenario: Scenario) -> bool:
@@ -179,11 +183,14 @@ def _maps_columns(scenario: Scenario) -> bool:
 
 
 def _check_channels(
-    scenario: Scenario, devices: tuple[DeviceTable, ...], profile: Profile, path: Path
+    scenario: Scenario,
+    devices: tuple[DeviceTable, ...],
+    profile: Profile,
+    config_of: Callable[[Sources], Config],
 ) -> None:
     if _maps_columns(scenario):  # Naming the columns lets the config's checks follow the mapping.
         sources = [{"name": d.name, "port": d.name, "format": "csv", "columns": d.channels} for d in devices]
-        _config(scenario, sources, path)
+        config_of(sources)
         return
     for name in scenario.readings:
         if name not in profile.channels:

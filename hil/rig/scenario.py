@@ -10,7 +10,7 @@ from edge.core.messages import MAX_SHELVE_S, Command, EventKind, Priority
 from edge.recordings.capture import Format, Layout, LinkKind
 from edge.recordings.timestamps import DateOrder
 from firmware_bridge.settings import Seconds
-from hil.avr.firmware import Firmware
+from hil.avr.firmware import FileName, Firmware
 from hil.loop import LoopFault, Process
 from hil.plant import PumpFault, ValveFault
 from hil.readings import Drawing, Level, Rate
@@ -234,7 +234,7 @@ class Expectation(Table, frozen=True):
 class RecordingTable(Table, frozen=True):
     """With the options of `edgemon replay`."""
 
-    file: str
+    file: FileName
     map: dict[str, str] = {}
     scale: dict[str, Level] = {}
     offset: dict[str, Level] = {}
@@ -249,7 +249,7 @@ class RecordingTable(Table, frozen=True):
 class CaptureTable(Layout, frozen=True, kw_only=True):
     """With a `format`, its keys replace those that the capture holds."""
 
-    file: str
+    file: FileName
 
     def __post_init__(self) -> None:
         if self.format is None and self.source_keys() != Layout().source_keys():
@@ -266,11 +266,11 @@ class Scenario(Table, frozen=True):
     valves: ValvesTable | None = None
     pump: PumpTable | None = None
     loop: LoopTable | None = None
-    recording: str | RecordingTable | None = None
-    capture: str | CaptureTable | None = None
+    recording: FileName | RecordingTable | None = None
+    capture: FileName | CaptureTable | None = None
     readings: dict[str, Drawing] = {}
     presses: tuple[Press, ...] = msgspec.field(default=(), name="press")
-    firmware: str | Firmware | None = None
+    firmware: FileName | Firmware | None = None
     devices: Annotated[tuple[DeviceTable, ...], Meta(min_length=1, max_length=16)] = msgspec.field(
         default=(DeviceTable(),), name="device"
     )

@@ -62,6 +62,8 @@ def _unconsumed(plan: Plan, seen: Seen) -> Iterator[str]:
     lag_s += LATE_SHARE * sent_until_s if plan.capture or plan.firmware else 0.0
     if seen.filtered_until_s < sent_until_s - lag_s:
         yield f"only {seen.filtered_until_s:.1f} of the {sent_until_s:.1f} s sent were filtered"
+    elif not seen.filtered_until_s:
+        yield f"nothing was filtered: a slice of this profile lasts {plan.profile.slice_s:g} s"
 
 
 def _find_event(

@@ -34,6 +34,12 @@ def test_two_weeks_of_a_freezer_pass_in_virtual_time(edgemon_rig):
     assert result.seen.rows_read == {"device": 14 * 8640 + 720}
 
 
+def test_a_scenario_shorter_than_a_slice_is_no_pass(tank):
+    assert tank(monitor={"slice_s": 60}).failures == [
+        "nothing was filtered: a slice of this profile lasts 60 s"
+    ]
+
+
 def test_a_slow_channel_is_sent_at_its_own_rate_in_the_fast_ones_rows(tank):
     level, drip = ({"hz": hz, "timeline": [{"value": v, "for_s": 3}]} for hz, v in ((2, HIGH), (0.5, 0)))
     result = tank(readings={"level": level, "drip": drip}, device=[{"format": "jsonl"}], expect=[
