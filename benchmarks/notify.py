@@ -54,7 +54,7 @@ def measure(folder: Path, alarms: int) -> list[Figure]:
                 wait_until(carers.news, "the message")
                 delays_s.append(time.monotonic() - written_s)
                 wait_until(lambda: not any(channel.waiting for channel in daemon.status().notify.values()))
-            memory_mib = peak_mib(daemon.process.pid)
+            memory_mib, apprise_mib = map(peak_mib, [daemon.process.pid, *daemon.children()])
         finally:
             daemon.kill()
     name = f"deciding byte to the service, {alarms} alarms"
@@ -62,6 +62,7 @@ def measure(folder: Path, alarms: int) -> list[Figure]:
         Figure(f"{name}: median", statistics.median(delays_s), "s"),
         Figure(f"{name}: worst", max(delays_s), "s", at_most=2),
         Figure("the daemon's peak resident memory", memory_mib, "MiB", at_most=50),
+        Figure("that of the process which keeps Apprise loaded", apprise_mib, "MiB"),
     ]
 
 

@@ -17,6 +17,7 @@ from edge.core.errors import InputError
 from edge.core.messages import Event
 from edge.daemon import clocks
 from edge.daemon.site import Site
+from edge.notify.apprise_process import AppriseProcess
 from edge.notify.backlog import Message
 from edge.notify.channel import Channel
 from edge.notify.escalation import AlarmKey, Escalation, Notice, Policy, Step
@@ -44,12 +45,13 @@ def escalation_policy(config: Config, site: Site) -> Policy:
 class Notifier:
     def __init__(self, config: Config, site: Site, writer: Writer, saved: Saved) -> None:
         self._config, self._site, self._writer = config, site, writer
+        apprise = AppriseProcess(config.folder)
         self._channels = {
             name: Channel(
                 name,
                 CommandSender(table, config.folder)
                 if table.command
-                else UrlSender(table, config.folder, config.page_url),
+                else UrlSender(table, config.folder, apprise, config.page_url),
                 clocks.since_boot_s,
                 lambda message, outcome: writer.commit([_delivery(message, outcome)]),
             )

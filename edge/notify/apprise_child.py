@@ -1,15 +1,19 @@
-"""Sends one message through Apprise, in a process of its own: it would nearly double the daemon's memory.
+"""Sends messages through Apprise, in a process of its own: it would nearly double the daemon's memory.
 
-The request comes on standard input, so that no process listing shows the URL. The cause of a failure goes to
-standard output in our own words, since Apprise's may quote the URL.
+Loading Apprise takes seconds on a small device, so that is done once, and each message is sent by a fork.
+Standard input is a socket that hands over one more socket for each request, so no process listing shows a URL.
+The answer is the cause of a failure in our own words, since Apprise's may quote the URL.
 """
 
 import io
 import json
 import logging
+import os
 import re
-import sys
+import signal
+import socket
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 # Each service has its own words for a priority. The first that it knows is taken.
@@ -68,7 +72,30 @@ def send(request: Mapping[str, Any]) -> str | None:
     return next(causes, "the service did not take the message")
 
 
+def answer(link: socket.socket) -> None:
+    with link.makefile("rb") as requests:
+        request = json.loads(requests.readline())
+    signal.setitimer(signal.ITIMER_REAL, request["timeout_s"])  # It ends this fork, wherever that hangs.
+    link.sendall(f"{send(request) or ''}\n".encode())
+
+
+def serve(control: socket.socket) -> None:
+    """Until the daemon has gone."""
+    with suppress(ImportError):  # Each answer then says so.
+        from apprise.plugins import N_MGR
+
+        N_MGR.load_modules()  # type: ignore[no-untyped-call]
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel reaps the forks.
+    while descriptors := socket.recv_fds(control, 1, 1)[1]:
+        with socket.socket(fileno=descriptors[0]) as link:
+            if os.fork() == 0:
+                try:
+                    control.close()
+                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                    answer(link)
+                finally:
+                    os._exit(0)
+
+
 if __name__ == "__main__":
-    failure = send(json.load(sys.stdin.buffer))
-    print(failure or "")
-    sys.exit(bool(failure))
+    serve(socket.socket(fileno=0))

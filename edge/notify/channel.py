@@ -52,7 +52,7 @@ class Channel:
 
     def stop(self) -> None:
         self._stopping = True
-        self.sender.program.kill()
+        self.sender.kill()
 
     def submit(self, message: Message) -> None:
         with self._changed:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from edge.core.errors import InputError
+from edge.notify.apprise_process import AppriseProcess
 from edge.notify.program import Program
 from edge.notify.senders import UrlSender
 from edge.notify.settings import HeartbeatSettings, NotifySettings
@@ -19,11 +20,15 @@ def cautions(
     for command in commands:
         if not Program(command, folder, 0).exists:
             yield f'the command "{command[0]}" cannot be run. There is no shell: list each argument apart.'
-    for name, table in tables.items():
-        if table.url_credential and "CREDENTIALS_DIRECTORY" not in os.environ:
-            yield f'the credential "{table.url_credential}" can be read only under systemd.'
-        elif not table.command and (problem := UrlSender(table, folder).check()):
-            raise InputError(f'{config}: notify "{name}": {problem}.')
+    apprise = AppriseProcess(folder)
+    try:
+        for name, table in tables.items():
+            if table.url_credential and "CREDENTIALS_DIRECTORY" not in os.environ:
+                yield f'the credential "{table.url_credential}" can be read only under systemd.'
+            elif not table.command and (problem := UrlSender(table, folder, apprise).check()):
+                raise InputError(f'{config}: notify "{name}": {problem}.')
+    finally:
+        apprise.kill()
     holders = (folder / t.url_file if t.url_file else config for t in tables.values() if t.url or t.url_file)
     for path in dict.fromkeys(holders):
         if path.stat().st_mode & 0o004:

@@ -9,12 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 
 
+def overran(timeout_s: float) -> str:
+    return f"was stopped at its time limit of {timeout_s:g} s"
+
+
 class Program:
-    def __init__(
-        self, command: Sequence[str], folder: Path, timeout_s: float, explains: bool = False
-    ) -> None:
-        """One that `explains` gives the cause of a failure as its output. Other output goes to the log."""
-        self._command, self._folder, self._timeout_s, self._explains = command, folder, timeout_s, explains
+    """Its output goes to the log."""
+
+    def __init__(self, command: Sequence[str], folder: Path, timeout_s: float) -> None:
+        self._command, self._folder, self._timeout_s = command, folder, timeout_s
         self._running_group: int | None = None
 
     @property
@@ -26,28 +29,21 @@ class Program:
         """Why it failed. That never holds the arguments, which may hold a token."""
         try:
             process = subprocess.Popen(
-                self._command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE if self._explains else 2,
-                stderr=subprocess.DEVNULL if self._explains else None,
-                cwd=self._folder,
-                start_new_session=True,
+                self._command, stdin=subprocess.PIPE, stdout=2, cwd=self._folder, start_new_session=True
             )
         except OSError as error:
             return f"cannot be started: {error.strerror}"
         self._running_group = process.pid
         try:
-            output, _ = process.communicate(standard_input, self._timeout_s)
+            process.communicate(standard_input, self._timeout_s)
         except subprocess.TimeoutExpired:
             self.kill()
             with suppress(subprocess.TimeoutExpired):
                 process.communicate(timeout=1)
-            return f"was stopped at its time limit of {self._timeout_s:g} s"
+            return overran(self._timeout_s)
         finally:
             self._running_group = None
-        if not process.returncode:
-            return None
-        return (output or b"").decode(errors="replace").strip() or f"ended with status {process.returncode}"
+        return f"ended with status {process.returncode}" if process.returncode else None
 
     def kill(self) -> None:
         """End the present run, with all that it has started."""

@@ -1,12 +1,10 @@
 """The two ways to send a message. Each call blocks, and returns why it failed or None."""
 
-import sys
 from pathlib import Path
-
-import msgspec
 
 from edge.core.errors import InputError
 from edge.notify import wording
+from edge.notify.apprise_process import AppriseProcess
 from edge.notify.backlog import Message
 from edge.notify.program import Program
 from edge.notify.settings import NotifySettings
@@ -16,20 +14,23 @@ _APPRISE_TYPES = {"raised": "failure", "reminder": "failure", "cleared": "succes
 
 class CommandSender:
     def __init__(self, settings: NotifySettings, folder: Path) -> None:
-        self.program = Program(settings.command or (), folder, settings.time_limit_s)
+        self._program = Program(settings.command or (), folder, settings.time_limit_s)
 
     def check(self) -> str | None:
-        return None if self.program.exists else "cannot be started: there is no such program"
+        return None if self._program.exists else "cannot be started: there is no such program"
 
     def send(self, message: Message, now_s: float) -> str | None:
-        return self.program.run(wording.as_json(message, now_s))
+        return self._program.run(wording.as_json(message, now_s))
+
+    def kill(self) -> None:
+        self._program.kill()
 
 
 class UrlSender:
-    def __init__(self, settings: NotifySettings, folder: Path, page_url: str | None = None) -> None:
-        self._settings, self._folder, self._page_url = settings, folder, page_url
-        command = (sys.executable, "-P", str(Path(__file__).with_name("apprise_child.py")))
-        self.program = Program(command, folder, settings.time_limit_s, explains=True)
+    def __init__(
+        self, settings: NotifySettings, folder: Path, apprise: AppriseProcess, page_url: str | None = None
+    ) -> None:
+        self._settings, self._folder, self._apprise, self._page_url = settings, folder, apprise, page_url
 
     def check(self) -> str | None:
         """Nothing is sent."""
@@ -48,9 +49,12 @@ class UrlSender:
             }
         )
 
+    def kill(self) -> None:
+        self._apprise.kill()
+
     def _run(self, request: dict[str, str | None]) -> str | None:
         try:  # Read each time, so that a new token needs no restart.
             url = self._settings.load_url(self._folder)
         except InputError as error:
             return str(error).rstrip(".")
-        return self.program.run(msgspec.json.encode(request | {"url": url}))
+        return self._apprise.ask(request | {"url": url}, self._settings.time_limit_s)

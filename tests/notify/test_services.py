@@ -4,15 +4,21 @@ import email
 import email.policy
 import json
 import os
+import select
 import shutil
+import signal
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from aiosmtpd.controller import Controller
 
+from edge.notify import apprise_process
+from edge.notify.apprise_process import AppriseProcess
 from edge.storage.reader import Reader
 from tests.support.broker import free_port, wait_until
 from tests.support.daemon import Daemon, tank_config
@@ -49,7 +55,7 @@ def listens(port):
 @pytest.fixture
 def ntfy(tmp_path):
     if not (program := os.environ.get("NTFY") or shutil.which("ntfy")):
-        pytest.skip("there is no ntfy server: install conda-forge's ntfy, and put it on PATH or in $NTFY")
+        pytest.skip("there is no ntfy server: `make test` fetches it with micromamba, or name one in $NTFY")
     port = free_port()
     (tmp_path / "ntfy.yml").write_text(f'listen-http: "127.0.0.1:{port}"')
     with subprocess.Popen([program, "serve", "-c", tmp_path / "ntfy.yml"]) as server:
@@ -155,3 +161,48 @@ def test_test_alarm_reports_each_channel_and_check_refuses_a_bad_url(tmp_path, g
     ]
     assert mails[0]["Subject"] == "TEST: works, tank: leak alarm"
     assert checked.returncode == 2 and 'notify "nonesuch"' in checked.stderr and SECRET not in checked.stderr
+
+
+@pytest.fixture
+def apprise(tmp_path):
+    yield (process := AppriseProcess(tmp_path))
+    process.kill()
+
+
+def letter(port):
+    return {"url": mail_url(port, "anne"), "title": "a leak", "body": "Now.", "type": "failure"}
+
+
+def test_a_mute_service_is_given_up_at_its_limit_and_delays_no_other(apprise):
+    with socket.create_server(("127.0.0.1", 0)) as mute, mail_server(port := free_port()) as mails:
+        with ThreadPoolExecutor() as pool:
+            hanging = pool.submit(apprise.ask, letter(mute.getsockname()[1]), 2)
+            with mute.accept()[0]:
+                assert apprise.ask(letter(port), 30) is None and not hanging.done()
+                assert hanging.result() == "was stopped at its time limit of 2 s"
+        assert [mail["Subject"] for mail in mails] == ["a leak"]
+
+
+@pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP])
+def test_apprise_is_started_again_after_it_has_died_or_hung(apprise, monkeypatch, harm):
+    with mail_server(port := free_port()) as mails:
+        assert apprise.ask(letter(port), 30) is None
+        os.kill(pid := apprise._running[0].pid, harm)
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
+        if harm == signal.SIGSTOP:
+            with monkeypatch.context() as patch:
+                patch.setattr(apprise_process, "START_S", 0)
+                assert "time limit" in apprise.ask(letter(port), 0.1)
+        assert apprise.ask(letter(port), 30) is None and len(mails) == 2
+
+
+def test_all_urls_share_one_process_which_shows_no_secret_and_ends_with_a_killed_daemon(tmp_path, gauge):
+    channels = f'[[notify]]\nurl = "{mail_url(free_port(), SECRET)}"\n' * 2
+    with Daemon(tmp_path, tank_config(tmp_path, more=channels)) as daemon:
+        daemon.command("test-alarm")
+        [pid] = daemon.children()
+        listed = Path(f"/proc/{pid}/cmdline")
+        assert b"apprise_child" in listed.read_bytes() and SECRET.encode() not in listed.read_bytes()
+        process = os.pidfd_open(pid)
+    assert select.select([process], [], [], 30)[0]
+    os.close(process)

@@ -7,6 +7,7 @@ import subprocess
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 
 from edge.config.paths import locate
 from edge.control.client import fetch_status
@@ -47,6 +48,10 @@ class Daemon:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def children(self):
+        lists = Path(f"/proc/{self.process.pid}/task").glob("*/children")
+        return [int(pid) for path in lists for pid in path.read_text().split()]
 
     def status(self):
         return fetch_status(self.paths.socket)
