@@ -4,6 +4,8 @@ VENV := .venv
 BIN := $(VENV)/bin
 TEST_PACKAGES := git mosquitto openssl gcc libc6-dev gcc-avr avr-libc arduino-core-avr simavr libsimavr-dev libelf-dev chromium firefox-esr gnuplot-nox systemd strace ser2net dbus-daemon tmux
 TEST_JOBS ?= 4
+# Debian has no ntfy server. Without micromamba, the test that needs one is skipped.
+NTFY_HOME := build/ntfy
 
 .PHONY: demo test lint firmware bench clean
 
@@ -12,7 +14,10 @@ demo: $(VENV)/.demo
 
 test: $(VENV)/.dev
 	.ci/debian-packages $(TEST_PACKAGES)
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n $(TEST_JOBS) --dist worksteal $(TESTS)
+	if command -v micromamba >/dev/null && [ ! -x $(NTFY_HOME)/bin/ntfy ]; then \
+		micromamba create --quiet --yes --prefix $(CURDIR)/$(NTFY_HOME) --channel conda-forge ntfy || \
+		echo 'There is no ntfy server, so its test is skipped.' >&2; fi
+	PATH="$$PATH:$(CURDIR)/$(NTFY_HOME)/bin" OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n $(TEST_JOBS) --dist worksteal $(TESTS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
