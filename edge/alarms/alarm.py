@@ -166,12 +166,14 @@ class Alarm:
         if command.command == "shelve":
             state.unshelve_s = self._board.state.clock_s + (command.seconds or 0.0)
             return self._fire(Trigger.SHELVE)
-        if command.command == "acknowledge" and state.phase not in AWAITING:
+        is_answered = command.command == "acknowledge" and state.phase not in AWAITING
+        is_meant = command.occurrence is not None or (command.alarm is not None and state.phase in ACTIVE)
+        if is_answered and not (command.verdict and is_meant):
             return []
         if command.verdict:
             state.marked_false = command.verdict == "false"
         said: dict[str, Any] = {"by": command.by, "verdict": command.verdict, "note": command.note}
-        if command.command == "mark":
+        if command.command == "mark" or is_answered:  # The second to acknowledge may know better.
             if state.phase is Phase.ACKNOWLEDGED:
                 self._schedule()
             return [self._event("marked", **said)]

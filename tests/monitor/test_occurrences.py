@@ -71,6 +71,15 @@ def test_an_acknowledged_alarm_that_lasts_starts_again_unless_it_is_false(verdic
     assert [(event.t, event.reminders, event.age_s) for event in events if event.restarted] == restarts
 
 
+def test_a_carer_who_acknowledges_a_cancelled_fall_as_real_is_heard():
+    watching = monitor()
+    play(watching, rows(0, 10, x=DOWN), pulse("cancel", 5, 5.5))
+    assert watching.command(Command(command="acknowledge", verdict="real")) == []  # It names no alarm.
+    [answer] = watching.command(Command(command="acknowledge", alarm="fall", verdict="real", note="hip"))
+    assert (answer.event, answer.verdict, answer.note) == ("marked", "real", "hip")
+    assert any(event.restarted for event in play(watching, rows(10, 1000, 1, x=DOWN)))
+
+
 @pytest.mark.parametrize(("then", "announced"), [(DOWN, ["raised"]), (UP, ["raised", "cleared"])])
 def test_a_fall_while_shelved_is_recorded_and_announced_afterwards(then, announced):
     watching = monitor()
