@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 MAX_JOURNAL_LENGTH = 1000
 MAX_LOOKUPS = 32
+ONSETS = ("raised", "suppressed")
 STRANGER = "someone"
 WARNING_INTERVAL_S = 10.0
 
@@ -49,9 +50,18 @@ class CommandHandler:
         """From any thread but the loop's, which must not wait for the disk."""
         onset = None
         if isinstance(request, GiveCommand) and (command := request.command).command == "mark":
-            with suppress(InputError):  # The present occurrence can be marked without the disk.
-                onset = self._reader.latest_onset(request.target, command.alarm, command.occurrence)
+            onset = self._latest_onset(request.target, command)
         return self._inbox.call(lambda: self._answer(request, user, onset))
+
+    def _latest_onset(self, monitor: str, command: Command) -> Event | None:
+        """Memory first: a slow or full disk would give an earlier occurrence as the latest."""
+        for event in reversed(self._outputs.writer.uncommitted_events()):
+            is_meant = command.alarm in (None, event.alarm) and command.occurrence in (None, event.occurrence)
+            if is_meant and event.monitor == monitor and event.event in ONSETS and not event.test:
+                return event
+        with suppress(InputError):  # The present occurrence can be marked without the disk.
+            return self._reader.latest_onset(monitor, command.alarm, command.occurrence)
+        return None
 
     def _answer(self, request: Request, user: str, onset: Event | None = None) -> Reply:
         try:

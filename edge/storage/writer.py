@@ -34,7 +34,7 @@ RETRY_S = 2.0
 STALL_S = 5.0
 LOSS_REPORTED_S = 60.0
 RESCUE_INTERVAL_S = 60.0
-"""A card that spoils every new file must not fill up with them."""
+"""A card that spoils every new file must not be worn out by copying."""
 
 
 class Writer:
@@ -122,6 +122,10 @@ class Writer:
     def holds(self, event: Event) -> bool:
         """Whether it is still to be committed."""
         return event.id in self._urgent.records
+
+    def uncommitted_events(self) -> list[Event]:
+        with self._changed:
+            return [record for record in self._urgent.records.values() if isinstance(record, Event)]
 
     def log(self, record: BeliefRow | Note | Checkpoint | BlackBox, soon: bool = False) -> None:
         with self._changed:

@@ -6,6 +6,7 @@ import json
 import random
 import signal
 import socket
+import sqlite3
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -326,3 +327,18 @@ def test_present_and_past_occurrences_take_verdicts_by_every_way(tmp_path, broke
         first: ("real", "someone through MQTT", "a crack"),
         second: ("false", getpass.getuser(), None),
     }
+
+
+def test_a_verdict_goes_to_the_latest_occurrence_while_the_disk_takes_no_writes(tmp_path, broker, gauge):
+    heard = broker.subscribe()
+    gauge.level = LOW
+    with Daemon(tmp_path, tank_config(tmp_path, broker)) as daemon:
+        wait_until(lambda: daemon.query("SELECT * FROM events"))
+        with closing(sqlite3.connect(daemon.paths.database)) as hog:
+            hog.execute("BEGIN IMMEDIATE")
+            gauge.level = HIGH
+            heard.wait_for("tank/event", event="cleared")
+            gauge.level = LOW
+            second = wait_until(lambda: heard.values("tank/event", event="raised")[1:])[0]["occurrence"]
+            heard.publish(COMMANDS, {"command": "mark", "alarm": "leak", "verdict": "false"})
+            assert heard.wait_for("tank/event", event="marked")["occurrence"] == second
