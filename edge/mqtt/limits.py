@@ -7,7 +7,7 @@ import msgspec
 
 _HEADER_BYTES = 10
 """At most, around the topic and payload of a PUBLISH."""
-_DISPENSABLE = ("counters", "t", "sources", "notify", "problems", "note", "because")
+_DISPENSABLE = ("counters", "t", "sources", "notify", "problems", "note", "because", "action", "by")
 """Keys of health, alarm states and events, in the order in which they are emptied."""
 
 
@@ -23,7 +23,9 @@ class Limits:
             return payload
         fields: dict[str, Any] = msgspec.json.decode(payload) if payload.startswith(b"{") else {}
         for key in _DISPENSABLE:
-            while value := fields.get(key):
+            while (value := fields.get(key)) and not isinstance(
+                value, float | int
+            ):  # An event keeps its `t`.
                 fields[key] = value[:-1] if isinstance(value, list) else type(value)()
                 if packet_bytes(topic, payload := msgspec.json.encode(fields)) <= self.packet_bytes:
                     return payload

@@ -201,9 +201,15 @@ def test_events_get_past_a_broker_with_limits_and_the_daemon_says_what_does_not(
 
 
 def test_an_event_too_large_for_the_broker_loses_its_last_reasons_and_nothing_else():
-    event = {"id": "1", "alarm": "fall", "because": ["a hard impact", "x" * 700]}
+    event = {"id": "1", "alarm": "fall", "t": 72.5, "because": ["a hard impact", "x" * 700]}
     fitted = Limits(packet_bytes=700).fitted("edgemon/a/b/event", json.dumps(event).encode())
     assert json.loads(fitted) == event | {"because": ["a hard impact"]}
+
+
+def test_no_name_makes_an_event_too_large_and_so_holds_up_the_next_alarm():
+    event = {"id": "1", "event": "acknowledged", "site": "x" * 300, "by": "\N{OLDER WOMAN}" * 100}
+    fitted = Limits(packet_bytes=700).fitted("edgemon/a/b/event", json.dumps(event).encode())
+    assert json.loads(fitted) == event | {"by": ""}
 
 
 def test_two_devices_with_one_client_id_are_told_so(tmp_path, broker):
