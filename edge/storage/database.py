@@ -1,7 +1,6 @@
 """The database file and the only connection that ever writes to it."""
 
 import fcntl
-import itertools
 import logging
 import os
 import re
@@ -25,6 +24,8 @@ log = logging.getLogger(__name__)
 
 PAGE_BYTES = 1024
 """A commit changes a little of many pages, so small ones spare the SD card."""
+MAX_DAMAGED_FILES = 3
+"""Then the newest is replaced, or a card that spoils every new file would fill up with them."""
 _SUFFIXES = ("-shm", "-wal", "")
 _DAMAGED_SCHEMA = re.compile(
     r"no such |has no column|has \d+ columns|Could not decode|unsupported file format|ON CONFLICT clause"
@@ -69,9 +70,11 @@ def replace_file(path: Path, source: sqlite3.Connection, settings: StorageSettin
             with suppress(*(() if table in rescue.ESSENTIAL_TABLES else (sqlite3.OperationalError,))):
                 rescue.copy_table(source, new.connection, table)
     draft.rename(f"{path}.rescued")
-    names = (Path(f"{path}.corrupt-{number}") for number in itertools.count(1))
-    aside = next(name for name in names if not name.exists()) if path.exists() else None
+    names = [Path(f"{path}.corrupt-{number + 1}") for number in range(MAX_DAMAGED_FILES)]
+    aside = next((name for name in names if not name.exists()), names[-1]) if path.exists() else None
     for suffix in _SUFFIXES:
+        if aside:
+            Path(f"{aside}{suffix}").unlink(missing_ok=True)
         with suppress(FileNotFoundError):
             old = Path(f"{path}{suffix}")
             old.rename(f"{aside}{suffix}") if aside else old.unlink()

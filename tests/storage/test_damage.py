@@ -155,3 +155,12 @@ def test_no_damage_at_a_random_offset_hides_the_alarm_or_loses_an_event_in_silen
         assert events[-1].id in waiting, offset
         assert problem or waiting == {event.id for event in events}, offset
         shutil.rmtree(folder)
+
+
+def test_a_card_that_spoils_every_file_does_not_fill_up_with_them(tmp_path):
+    path = config_in(tmp_path).paths.database
+    for turn in range(5):
+        path.write_bytes(b"rubbish %d" % turn * 100)
+        restart(tmp_path)
+    kept = sorted(tmp_path.glob("*.corrupt-?"))
+    assert [file.read_bytes()[:9] for file in kept] == [b"rubbish 0", b"rubbish 1", b"rubbish 4"]
