@@ -21,12 +21,14 @@ class SystemMonitor:
     def __init__(self, shared_sources: Iterable[str], new_id: Callable[[], str]) -> None:
         self.alarms = AlarmBoard(SYSTEM, system_alarms(shared_sources), new_id)
         self.t = 0.0
+        self._quiet: Collection[str] = ()
         self._origin_monotonic_s: float | None = None
 
     def update(self, reasons: Reasons, quiet: Collection[str], monotonic_s: float) -> list[Event]:
         if self._origin_monotonic_s is None:
             self._origin_monotonic_s = monotonic_s - self.t
         self.t = monotonic_s - self._origin_monotonic_s
+        self._quiet = quiet
         self.alarms.quiet = all(name in quiet for name in self.alarms.holding())
         events = self.alarms.pass_time(self.t)
         for name in self.alarms.specs:
@@ -34,6 +36,10 @@ class SystemMonitor:
                 self.alarms.quiet = name in quiet
                 events += self.alarms.judge_condition(name, present, self.t)
         return events
+
+    def held_back(self, name: str) -> bool:
+        self.alarms.quiet = name in self._quiet
+        return self.alarms.held_back(name)
 
     def command(self, command: Command) -> list[Event]:
         return self.alarms.command(command, self.t)

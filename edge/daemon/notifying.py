@@ -78,7 +78,7 @@ class Notifier:
             self._channels[message.channel].submit(message)
 
     def tick(self) -> None:
-        if due := self._policy.due(self._update_policy(), self._is_held):
+        if due := self._policy.due(self._update_policy(), lambda key: self._site.held_back(*key)):
             messages, records = self._planned([n for notices in due.values() for n in notices], set(due))
             self._writer.commit(records)
             self.send(messages)
@@ -137,11 +137,8 @@ class Notifier:
             channel.stop()
 
     def _update_policy(self) -> float:
-        self._policy.failing = [name for name, channel in self._channels.items() if channel.failing]
+        self._policy.set_failing([name for name, channel in self._channels.items() if channel.failing])
         return clocks.since_boot_s()
-
-    def _is_held(self, key: AlarmKey) -> bool:
-        return self._site.members[key[0]].alarms.held_back(key[1])
 
     def _planned(
         self, notices: Sequence[Notice], changed: set[AlarmKey]

@@ -88,6 +88,14 @@ class Site:
         events = self.system.update(reasons, quiet, monotonic_s)
         return [*outputs, (SYSTEM, Output([], events))] if events else outputs
 
+    def held_back(self, monitor: str, alarm: str) -> bool:
+        """By shelving or quiet hours."""
+        return (
+            self.system.held_back(alarm)
+            if monitor == SYSTEM
+            else self.monitors[monitor].alarms.held_back(alarm)
+        )
+
     def failures(self, monotonic_s: float) -> list[str]:
         return [reason for reason, until_s in self._failures.values() if monotonic_s < until_s][:5]
 

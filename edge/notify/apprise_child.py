@@ -1,7 +1,7 @@
 """Sends messages through Apprise, in a process of its own: it would nearly double the daemon's memory.
 
 Loading Apprise takes seconds on a small device, so that is done once, and each message is sent by a fork.
-Standard input is a socket that hands over one more socket for each request, so no process listing shows a URL.
+Standard input is a socket that hands over another for each request, so no process listing shows a URL.
 The answer is the cause of a failure in our own words, since Apprise's may quote the URL.
 """
 

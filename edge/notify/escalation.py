@@ -77,8 +77,7 @@ class Escalation(msgspec.Struct):
 class Policy:
     def __init__(self, steps: Sequence[Step], life_safety: Collection[AlarmKey]) -> None:
         self.escalations: dict[AlarmKey, Escalation] = {}
-        self.failing: Collection[str] = ()
-        """The steps whose channels do not work."""
+        self._failing: Collection[str] = ()
         self._steps, self._life_safety = steps, life_safety
         self._next_call_s: dict[AlarmKey, float] = {}
 
@@ -86,11 +85,18 @@ class Policy:
         self.escalations = dict(escalations)
         self._next_call_s = dict.fromkeys(escalations, -math.inf)
 
+    def set_failing(self, names: Collection[str]) -> None:
+        """The steps whose channels do not work. One that works again is told of those that still do not."""
+        if names and names != self._failing:
+            keys = self.escalations.keys() & {(SYSTEM, alarm) for alarm in CHANNEL_ALARMS}
+            self._next_call_s |= dict.fromkeys(keys, -math.inf)
+        self._failing = names
+
     def audience(self, event: Event) -> list[Step]:
-        if not (self.failing and event.monitor == SYSTEM and event.alarm in CHANNEL_ALARMS) or event.test:
+        if not (self._failing and event.monitor == SYSTEM and event.alarm in CHANNEL_ALARMS) or event.test:
             return [step for step in self._steps if step.covers(event)]
         # No filter may hide that a channel is dead, but a siren is the last resort.
-        working = [step for step in self._steps if step.name not in self.failing]
+        working = [step for step in self._steps if step.name not in self._failing]
         return [step for step in working if step.covers(event) or not step.settings.command] or working
 
     def handle(self, event: Event, now_s: float) -> list[Notice]:

@@ -112,6 +112,14 @@ def test_neither_quiet_hours_nor_a_group_shelving_hold_back_a_life_safety_alarm(
         site.command("all", Command(command="acknowledge", alarm="lake"))
 
 
+def test_quiet_hours_hold_back_the_escalation_of_a_lost_source_and_of_no_other_system_alarm(site_of):
+    site = site_of(f'{TANKS}[[quiet_hours]]\nfrom = "22:00"\nto = "07:00"')
+    site.apply_quiet_hours(datetime.datetime(2024, 1, 1, 23))
+    for now_s in range(30):
+        site.tick(now_s, {"storage_failure": ["the disk is full"]})
+    assert not site.held_back("system", "storage_failure") and site.held_back("system", "source_lost_bus")
+
+
 def test_a_monitor_maps_scales_and_combines_channels_from_two_sources(site_of):
     site = site_of("""
         site = "works"

@@ -25,7 +25,7 @@ BUZZER, ANNE, BOB = step("buzzer", command=("buzz",)), step("anne", after_s=30),
 def story(*happenings, steps=(BUZZER, ANNE, BOB), held=(), failing=()):
     """Who is told what at which second, given (second, event) pairs."""
     policy, told = Policy(steps, life_safety={("wearer", "fall")}), []
-    policy.failing = failing
+    policy.set_failing(failing)
     for now_s in range(2000):
         notices = [n for at_s, e in happenings if at_s == now_s for n in policy.handle(e, now_s)]
         notices += [n for due in policy.due(now_s, lambda _, s=now_s: s in held).values() for n in due]
@@ -99,6 +99,15 @@ def test_no_filter_hides_a_dead_channel_but_a_siren_is_the_last_resort():
     dead, phone = step("dead"), step("phone", monitors=("wearer",))
     assert story(failure, steps=[dead, siren, phone], failing=["dead"]) == [(0, "phone", "raised 1")]
     assert story(failure, steps=[dead, siren], failing=["dead"]) == [(0, "siren", "raised 1")]
+
+
+def test_a_channel_that_works_again_hears_of_one_that_is_still_dead():
+    policy = Policy([step("anne"), step("bob")], life_safety=())
+    policy.set_failing(["anne", "bob"])
+    assert policy.handle(event("raised", alarm="notify_failure", monitor="system"), 0) == []
+    policy.set_failing(["anne"])
+    [[notice]] = policy.due(60, lambda _: False).values()
+    assert (notice.channel, notice.event.alarm) == ("bob", "notify_failure")
 
 
 def test_like_channels_are_numbered_and_named_without_their_secrets():
