@@ -112,8 +112,10 @@ class CommandHandler:
         what = f"{msgspec.json.encode(command).decode()} from {origin}"
         command = replace(command, by=command.by or (origin if user == STRANGER else user))
         try:
-            is_mark = command.command == "mark"
-            obeyed = self._mark(target, command, onset) if is_mark else self._site.command(target, command)
+            if command.command == "mark":
+                obeyed = {target: self._site.mark(target, command, onset)}
+            else:
+                obeyed = self._site.command(target, command)
         except InputError as error:
             self._counters["refused"] += 1
             self._note(target, f"{what} was refused: {error}", soon=False)
@@ -126,18 +128,6 @@ class CommandHandler:
             if command.command not in ("acknowledge", "mark"):  # These cannot move a later alarm.
                 self._outputs.recorder.restart_black_box(name)
         return emitted
-
-    def _mark(self, target: str, command: Command, onset: Event | None) -> dict[str, list[Event]]:
-        if onset is not None:
-            command = replace(command, alarm=onset.alarm, occurrence=onset.occurrence)
-        if target in self._site.members and not any(
-            state.occurrence and state.occurrence == command.occurrence
-            for state in self._site.members[target].alarms.state.alarms.values()
-        ):
-            if onset is None:
-                raise InputError(f'monitor "{target}" has no such occurrence. `edgemon export` lists them.')
-            return {target: [self._site.mark(onset, command)]}
-        return self._site.command(target, command)
 
     def _note(self, target: str, message: str, soon: bool = True) -> None:
         target, message = one_line(target[:MAX_JOURNAL_LENGTH]), one_line(message[:MAX_JOURNAL_LENGTH])

@@ -125,32 +125,39 @@ class Site:
             raise refusal
         return obeyed
 
-    def mark(self, onset: Event, command: Command) -> Event:
-        """The verdict on an occurrence that is no longer its alarm's present one."""
-        return msgspec.structs.replace(
+    def mark(self, monitor: str, command: Command, onset: Event | None) -> list[Event]:
+        """`onset` is the stored start of the occurrence that is meant, which may be a past one."""
+        if monitor in self._config.groups:
+            raise InputError(f'"{monitor}" is a group. A verdict is about one alarm of one monitor.')
+        member = self._member(monitor, None if onset else command.alarm)
+        if onset is not None:
+            command = msgspec.structs.replace(command, alarm=onset.alarm, occurrence=onset.occurrence)
+        if command.occurrence in {s.occurrence for s in member.alarms.state.alarms.values() if s.occurrence}:
+            return member.command(command)
+        if onset is None:
+            raise InputError(f'monitor "{monitor}" has no such occurrence. `edgemon export` lists them.')
+        marked = msgspec.structs.replace(
             onset,
             id=self._new_id(),
             event="marked",
-            t=round(self._member(onset.monitor).t, 6),
+            t=round(member.t, 6),
             by=command.by,
             verdict=command.verdict,
             note=command.note,
             age_s=None,
         )
+        return [marked]
 
     def test_events(self, monitor: str, alarm: str | None) -> list[Event]:
         """A marked alarm that is raised and cleared. No real alarm's state is touched."""
-        member = self._member(monitor)
-        specs = member.alarms.specs
-        if alarm is not None and alarm not in specs:
-            raise InputError(f'monitor "{monitor}" has no alarm "{alarm}". {suggest(alarm, specs)}')
+        member = self._member(monitor, alarm)
         raised = Event(
             id=self._new_id(),
             occurrence=self._new_id(),
             monitor=monitor,
             alarm=alarm or TEST_ALARM,
             event="raised",
-            priority=specs[alarm].priority if alarm else "low",
+            priority=member.alarms.specs[alarm].priority if alarm else "low",
             probability=None,
             t=round(member.t, 6),
             time=None,
@@ -178,11 +185,14 @@ class Site:
                 found[feed.source][1].append(monitor)
         return found
 
-    def _member(self, name: str) -> Member:
+    def _member(self, name: str, alarm: str | None = None) -> Member:
+        """It must have that alarm."""
         if name not in self.members:
             raise InputError(
                 f'there is no monitor "{name}". {suggest(name, [*self.members, *self._config.groups])}'
             )
+        if alarm is not None and alarm not in (specs := self.members[name].alarms.specs):
+            raise InputError(f'monitor "{name}" has no alarm "{alarm}". {suggest(alarm, specs)}')
         return self.members[name]
 
     def _each(

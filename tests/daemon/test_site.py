@@ -120,6 +120,19 @@ def test_quiet_hours_hold_back_the_escalation_of_a_lost_source_and_of_no_other_s
     assert not site.held_back("system", "storage_failure") and site.held_back("system", "source_lost_bus")
 
 
+@pytest.mark.parametrize(
+    ("target", "alarm", "cause"),
+    [
+        ("tank1", "lek", 'Did you mean "leak"'),
+        ("farm", "leak", "is a group"),
+        ("tank1", "leak", "no such occ"),
+    ],
+)
+def test_a_verdict_that_finds_no_occurrence_says_why(site_of, target, alarm, cause):
+    with pytest.raises(InputError, match=cause):
+        site_of(TANKS).mark(target, Command(command="mark", alarm=alarm, verdict="real"), None)
+
+
 def test_a_monitor_maps_scales_and_combines_channels_from_two_sources(site_of):
     site = site_of("""
         site = "works"
