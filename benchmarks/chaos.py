@@ -5,6 +5,7 @@ Run it as `python -m benchmarks.chaos`. It prints Markdown, and exits with 1 if 
 The seed fixes the schedule of leaks and faults, but not how the processes interleave.
 """
 
+import statistics
 import tempfile
 import time
 from collections import Counter
@@ -12,18 +13,22 @@ from pathlib import Path
 
 import click
 
-from benchmarks.chaos_audit import Record, alarm_for, audit_alarms, audit_events
+from benchmarks.chaos_audit import Record, alarm_for, audit_alarms, audit_events, outages_at
 from benchmarks.chaos_run import run_chaos
 
 
 def figures(record: Record) -> dict[str, int]:
     outcomes = Counter(
-        f"falls, {'a' if fall.killed else 'no'} kill at the impact: {alarm_for(fall, record) or 'missed'}"
+        f"falls with the daemon {'down' if outages_at(fall, record) else 'up'} at the impact: "
+        f"{alarm_for(fall, record) or 'missed'}"
         for fall in record.falls
     )
+    outages_ms = [round(1000 * (up - down)) for down, up in record.outages]
     return {
         "faults in all": record.faults.total(),
         **dict(sorted(record.faults.items())),
+        "from a kill until ready, ms: median": statistics.median_high(outages_ms),
+        "from a kill until ready, ms: longest": max(outages_ms),
         "leaks": record.leaks.total(),
         "events committed": len(record.seen),
         "alarms active at a kill": record.active_at_kills,
@@ -45,6 +50,9 @@ def main(faults: int, wearers: int, seed: int) -> None:
         started_s = time.monotonic()
         with tempfile.TemporaryDirectory() as folder:
             record = run_chaos(Path(folder), (faults + 1) // 2, seed + damage, wearers, damage)
+        for fall in (fall for fall in record.falls if not alarm_for(fall, record)):
+            down = [f"{down:+.1f} to {up:+.1f} s" for down, up in outages_at(fall, record)]
+            click.echo(f"missed: {fall}. The daemon was down: {', '.join(down) or 'no'}", err=True)
         breaches = audit_alarms(record) | ({} if damage else audit_events(record))
         promises = {f"**{promise}**": len(found) for promise, found in breaches.items()}
         columns.append({"seconds": round(time.monotonic() - started_s), **figures(record), **promises})

@@ -10,6 +10,7 @@ from edge.core.messages import Event
 
 COMMIT_PATIENCE_S = 0.25
 """After this long, the daemon may publish an event that is not committed yet."""
+AROUND_IMPACT_S = (-1.0, 2.0)
 
 
 class Arrival(NamedTuple):
@@ -22,13 +23,13 @@ class Fall:
     wearer: str
     impact_unix_s: float
     gets_up_unix_s: float
-    killed: bool = False
-    """Whether the daemon was killed within seconds of the impact."""
 
 
 @dataclass
 class Record:
     falls: list[Fall] = field(default_factory=list)
+    outages: list[tuple[float, float]] = field(default_factory=list)
+    """From each kill until the daemon was ready again, in Unix time."""
     told: dict[str, set[str]] = field(default_factory=dict)
     """By channel, the occurrences that it was alerted to."""
     unnoticed: list[str] = field(default_factory=list)
@@ -82,6 +83,12 @@ def alarm_for(fall: Fall, record: Record) -> str | None:
             if is_then and all(event.occurrence in told for told in record.told.values()):
                 return event.alarm
     return None
+
+
+def outages_at(fall: Fall, record: Record) -> list[tuple[float, float]]:
+    """Those that hid some of the seconds around the impact, in seconds from it."""
+    relative = ((down - fall.impact_unix_s, up - fall.impact_unix_s) for down, up in record.outages)
+    return [(down, up) for down, up in relative if down <= AROUND_IMPACT_S[1] and up >= AROUND_IMPACT_S[0]]
 
 
 def _unix_s(event: Event) -> float:

@@ -12,7 +12,7 @@ from typing import Any
 
 import tomli_w
 
-from benchmarks.chaos_audit import Record
+from benchmarks.chaos_audit import AROUND_IMPACT_S, Record
 from benchmarks.chaos_parts import CHANNEL_FAULTS, LINK_FAULTS, PATIENCE_S, Channel, Faller, Tank, Witness
 from edge.control.client import DaemonUnreachable, send_command
 from edge.core.errors import InputError
@@ -28,8 +28,6 @@ TANKS = tuple(f"tank{number}" for number in range(1, 17))
 KILL, RESTART, CRASH = "daemon kills", "broker restarts", "broker hangs and kills"
 DAMAGE = "damage to the database or its log"
 ROW_INTERVAL_S = 0.1
-AIM_S = (-1.0, 2.0)
-"""Around an impact."""
 CHANNELS = (("steady", 0, False), ("faulty", 0, True), ("second", 1, True))
 LEAK = {"chatter_limit": 1000, "priority": "urgent", "life_safety": True}
 TANK_MONITOR = {
@@ -136,8 +134,7 @@ class Chaos:
         while not self._await_moment(rng):
             self._daemon.kill()
             record.faults[KILL] += 1
-            for fall in (faller.fall for faller in self._fallers if faller.fall):
-                fall.killed |= AIM_S[0] - 2 <= time.time() - fall.impact_unix_s <= AIM_S[1] + 1
+            killed_unix_s = time.time()
             self._read_news(500)
             record.waiting_at_kills += len(self._ids("outbox"))
             active, stored = self._uncleared(), self._ids("events")
@@ -146,6 +143,7 @@ class Chaos:
                 self._spoil(rng)
             time.sleep(rng.uniform(0, 0.5))
             self._daemon.start()
+            record.outages.append((killed_unix_s, time.time()))
             record.forgotten += self._forgotten(active)
             wait_until(lambda: self._daemon.status().counters["storage"]["commits"], "a commit", PATIENCE_S)
             if (now_stored := self._ids("events")) and "storage: " not in self._daemon.log:
@@ -154,7 +152,8 @@ class Chaos:
     def _await_moment(self, rng: random.Random) -> bool:
         """Until a time around an impact, or close behind a commit, or at random. True at the end."""
         wait_s = rng.uniform(0.3, 12 if self._fallers else 4)
-        aims_s = [f.fall.impact_unix_s + rng.uniform(*AIM_S) - time.time() for f in self._fallers if f.fall]
+        impacts_s = [faller.fall.impact_unix_s - time.time() for faller in self._fallers if faller.fall]
+        aims_s = [impact_s + rng.uniform(*AROUND_IMPACT_S) for impact_s in impacts_s]
         if aims_s := [aim_s for aim_s in aims_s if 0 < aim_s < wait_s]:
             return self._calm.wait(min(aims_s))
         if not self._calm.wait(wait_s) and rng.random() < 0.5:
