@@ -15,6 +15,8 @@ class AlarmReport(AlarmStatus, frozen=True, kw_only=True, gc=False):
     node: str | None
     """None for a health alarm, which has no thresholds either."""
     states: tuple[str, ...]
+    button: str | None = None
+    """The channel whose press raises it. Such an alarm cannot be shelved."""
     raise_above: float | None
     clear_below: float | None
     shelved_for_s: float | None

@@ -121,7 +121,13 @@ class StatusCollector:
 
     def _monitor(self, plan: MonitorPlan, now_s: float) -> MonitorReport:
         monitor = self._site.monitors[plan.name]
-        latest = monitor.latest
+        latest, channels = monitor.latest, monitor.channels()
+        if not any(feed.source in self._site.heard_monotonic_s for feed in plan.feeds):
+            # A restored state holds what was working before the restart.
+            channels = {
+                name: msgspec.structs.replace(one, state="silent") if one.state == "working" else one
+                for name, one in channels.items()
+            }
         return MonitorReport(
             about=plan.profile.about,
             alarms=_alarms(monitor.alarms),
@@ -135,7 +141,7 @@ class StatusCollector:
             has_evidence=bool(latest and latest.evidence),
             status=dict(latest.status) if latest else {},
             status_table=self._profile_numbers[plan.profile],
-            channels=monitor.channels(),
+            channels=channels,
             beliefs=latest.beliefs if latest else {},
             forecasts=self._outputs.recorder.forecasts(plan.name) if latest else {},
             counters=dict(monitor.counters),
@@ -156,6 +162,7 @@ def _alarms(board: AlarmBoard) -> dict[str, AlarmReport]:
             life_safety=spec.life_safety,
             node=spec.node,
             states=spec.states,
+            button=spec.button,
             raise_above=spec.raise_above if spec.node else None,
             clear_below=spec.clear_below if spec.node else None,
             shelved_for_s=round(state.unshelve_s - clock_s, 1) if state.unshelve_s < math.inf else None,
