@@ -60,7 +60,7 @@ def live(name: str, folder: Path, config: str, monitor: str, days: float) -> Ite
         server = stack.enter_context(Served("web", daemon.config))
         wait_until(lambda: server.request("/api/now").status == 200, "the page", 120)
         curves = f"curves?monitor={monitor}&{period}"
-        paths = ["now", "last-alarms", "monitors", f"history?{period}", curves, f"report?{period}"]
+        paths = ["now", "last-known", "monitors", f"history?{period}", curves, f"report?{period}"]
         yield from timed(name, server, dict.fromkeys(paths))
 
 

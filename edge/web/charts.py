@@ -24,6 +24,8 @@ class Graph(msgspec.Struct, frozen=True):
     unit: str | None = None
     """None for probabilities."""
     levels: Sequence[tuple[str, float]] = ()
+    is_raw: bool = False
+    """Its numbers are a converter's counts, which mean nothing to a reader."""
 
 
 class Span(msgspec.Struct, frozen=True):

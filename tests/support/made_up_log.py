@@ -39,7 +39,7 @@ def store(path, records, monitors):
 def occurrence(monitor, alarm, raised, *later, priority="urgent", because=("a hard impact",)):
     """`later` holds (seconds after the raise, kind of event, its other fields)."""
     shared = {"occurrence": uuid.uuid4().hex, "monitor": monitor, "alarm": alarm, "priority": priority}
-    shared |= {"probability": 0.9, "because": because}
+    shared |= {"probability": None if alarm == "sensor_fault" else 0.9, "because": because}
     return [
         Event(
             id=uuid.uuid4().hex,

@@ -2,6 +2,7 @@
 
 import shutil
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect
@@ -47,6 +48,8 @@ def test_a_night_of_reminders_is_one_row_and_hours_not_worn_are_a_gap(page, serv
     gap = plot.locator(".unwatched").first.bounding_box()
     assert gap["width"] / plot.bounding_box()["width"] == pytest.approx(8 / 23, abs=0.01)
 
+    expect(page.locator("h1")).to_have_text("Flat 12, Orchard House")
+
     rows.nth(20).scroll_into_view_if_needed()
     place = page.evaluate("scrollY")
     page.get_by_role("link", name="Health").dispatch_event("click")  # A real one would scroll first.
@@ -56,10 +59,26 @@ def test_a_night_of_reminders_is_one_row_and_hours_not_worn_are_a_gap(page, serv
     assert page.evaluate("scrollY") == place > 2000
 
 
+@pytest.mark.parametrize("hours", [5.9, 23, 30 * 24])
+def test_the_labels_of_any_period_stand_apart_on_a_phone(page, server, hours):
+    chart = server.json("/api/curves?monitor=wearer&last_s=3600")
+    page.route(
+        "**/api/curves*", lambda route: route.fulfill(json=chart | {"start": chart["end"] - 3600 * hours})
+    )
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(f"{server.url}#view=history")
+    ticks = page.locator(".plot").first.locator(".tick")
+    expect(ticks.nth(1)).to_be_visible()
+    boxes = [tick.bounding_box() for tick in ticks.all()]
+    assert all(left["x"] + left["width"] < right["x"] for left, right in pairwise(boxes))
+
+
 def test_the_page_shows_the_report_that_it_saves(page, browser, server):
     page.goto(f"{server.url}#view=report&period=week")
     report = page.locator(".report")
-    expect(report).to_contain_text("Fall: 1 not marked. Acknowledged after 8 h.")
+    expect(report).to_contain_text("Fall: once. Acknowledged after 8 h.")
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert report.locator(".scrolls").evaluate("(table) => table.scrollWidth <= table.clientWidth")
     with page.expect_download() as download:
         page.get_by_role("button", name="Save").click()
     with browser.new_context() as context:
@@ -83,4 +102,6 @@ def test_the_releases_black_boxes_are_drawn_with_what_happened(tmp_path):
         ("Stuck closed", None),
         ("Fallen", None),
     ]
+    tones = {span.label: span.tone for span in views[1].zoomed.bands[0].spans}
+    assert len(set(tones.values())) == len(tones) >= 3
     assert views[1].zoomed.end - views[1].zoomed.start < 20

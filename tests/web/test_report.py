@@ -2,12 +2,14 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from click.testing import CliRunner
 
 from edge.cli.main import main
+from edge.storage.records import BeliefRow, time_label
 from edge.workbench.history.figures import Figure
 from tests.support.made_up_log import (
     WEARER,
@@ -20,6 +22,7 @@ from tests.support.made_up_log import (
 )
 
 START = datetime(2020, 3, 2, tzinfo=UTC)
+FREEZER = Path(__file__).parents[2] / "examples/freezer.toml"
 MARKUP = "<script>alert(1)</script>"
 
 
@@ -50,7 +53,10 @@ def test_a_wearers_week(tmp_path):
                     (300, "cleared", {})),
         *occurrence("wearer", "fall", noon + timedelta(days=2), (20, "acknowledged", {"verdict": "real"}),
                     (30, "cleared", {}), (9e5, "marked", {"verdict": "false", "note": MARKUP})),
+        *occurrence("wearer", "fall", noon + timedelta(days=3),
+                    (5, "acknowledged", {"by": "the wearer", "verdict": "false"}), (9, "cleared", {})),
         *occurrence("wearer", "fall", noon + timedelta(days=8)),
+        *occurrence("former", "stuck", noon),
     ]  # fmt: skip
     rows = (row for row in wearer_rows(START, 8) if not 720 < row.t / 60 - 1440 < 780)
     store(tmp_path / "monitor.db", [*rows, *events, outage(noon + timedelta(days=1), 3600)], ["wearer"])
@@ -60,8 +66,13 @@ def test_a_wearers_week(tmp_path):
     assert (shown["Protected"], shown["Steps"], shown["Stumbles"]) == ("111 h", "28,000", "14")
     assert re.search(r"trend from (1|0\.99\d) s to 1\.06 s", text) and "holds nothing earlier" in text
     assert "The device is not being worn: 56 h" in text and "down once, for 1 h in all" in text
-    assert "Fall: 1 false, 1 not marked. Acknowledged after 30 s (median), 40 s at most." in text
+    assert (
+        "Fall: 3 times (2 false, 1 not marked). 1 cancelled by the wearer. "
+        "Acknowledged after 30 s (median), 40 s at most."
+    ) in text
+    assert "Stuck of former: once. Not acknowledged." in text
     assert [row[2:] for row in cells(body.find(".//table"))[1:]] == [
+        ["9 s", "After 5 s, by the wearer", "False"],
         ["30 s", "After 20 s", f"False {MARKUP}"],
         ["5 min", "After 40 s, by night shift", "Not marked"],
     ]
@@ -80,11 +91,26 @@ def test_valves_come_worst_first_with_their_wear(tmp_path):
         "Maintenance required",
         "6.5%",
     )
+    assert valves["valve4"]["Last condition"] == "Alarm: valve failure"
     assert (valves["valve3"]["Reversals"], valves["valve3"]["Watched"]) == ("6,000", "100%")
 
     assert "exists already" in report(tmp_path, "--until", "2020-03-03", status=2)
     assert "nothing was logged" in report(tmp_path, "--until", "2019-01-01", status=2)
     assert 'Did you mean "valve' in report(tmp_path, "--monitor", "valv1", status=2)
+
+
+def test_monitors_that_are_alone_of_their_kind_share_one_ranking(tmp_path):
+    def rows(name, state):
+        labels = (time_label(START + timedelta(minutes=minute)) for minute in range(46))
+        return (BeliefRow(name, label, 0.0, {"Cooling": {state: 1.0}}, {}) for label in labels)
+
+    store(tmp_path / "monitor.db", [*rows("freezer", "ok"), *valve_rows(START, 45, 1)], [])
+    freezer = f'[[monitor]]\nname = "freezer"\nsource = "line"\nprofile = "{FREEZER}"'
+    (tmp_path / "site.toml").write_text(valves_config(1) + freezer)
+    body = report(tmp_path, "--until", "2020-03-02T00:45Z")
+    [ranking] = body.iter("table")
+    assert sorted(cells(ranking)[1:]) == [["freezer", "OK", "0", "100%"], ["valve1", "Good", "0", "100%"]]
+    assert figures(body)["Watched"] == "45 min"
 
 
 @pytest.mark.parametrize(

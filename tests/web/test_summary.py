@@ -38,6 +38,7 @@ TABLE = (
     | load_profile("fall", {"status": {"Status": {"warn": ["sitting"]}}}).status
 )
 DEAD_FOOT = {"left": ChannelStatus(state="never_heard", expected=True, about="the left foot sensor")}
+SPLIT = {"Status": {"stopped": 0.3, "walking": 0.3, "fallen": 0.4}}
 ACTIVE = {"active": True, "holds": True}
 
 
@@ -89,6 +90,8 @@ def test_a_watched_wearer_is_well():
         (wearer({"holds": True, "shelved": True}), "alarm", "Fallen (shelved)"),
         (wearer({"holds": True, "life_safety": False}, quiet=True), "alarm", "held back"),
         (wearer(ACTIVE, ACTIVE, has_evidence=False), "alarm", "Fallen"),
+        (wearer(ACTIVE | {"marked_false": True}), "alarm", "Fallen (marked as a false alarm)"),
+        (wearer({"probability": 0.4}, beliefs=SPLIT), "warning", "suspected"),
         (wearer({"shelved": True}), "warning", "is shelved"),
         (wearer({"probability": 0.6}), "warning", "suspected"),
         (wearer(beliefs={"Status": {"sitting": 1.0}}), "warning", "Sitting"),
@@ -107,6 +110,22 @@ def test_a_watched_wearer_is_well():
 def test_any_doubt_about_one_monitor_is_the_headline(monitor, level, words):
     result = said({"first": wearer(), "second": monitor})
     assert result.level == level and words in result.lines[0] and result.lines[0].startswith("second")
+
+
+def test_many_well_monitors_are_counted():
+    assert said({name: wearer() for name in "abcd"}).lines == ["All 4 monitors are watching."]
+
+
+def test_the_highest_priority_is_named_first_and_the_daemon_is_not_counted_as_a_monitor():
+    def alarm(priority):
+        return ACTIVE | {"life_safety": False, "priority": priority, "about": priority}
+
+    result = said({priority: wearer(alarm(priority)) for priority in ("low", "medium", "high")})
+    assert result.lines == ["high: high", "medium: medium", "low: low"]
+    system = MonitorReport(about="", alarms={"disk": replace(FAULT, **alarm("high"))}, t=0.0)
+    assert said({"system": system, "wearer": wearer(ACTIVE)}) == Headline(
+        "alarm", "Alarm", ["wearer: Fallen", "system: high"]
+    )
 
 
 def test_a_silent_source_is_not_well_even_before_its_alarm():

@@ -15,6 +15,7 @@ from starlette.routing import Route
 
 from edge.config.paths import locate
 from edge.control.client import DaemonUnreachable, send_command
+from edge.core.documents import read_toml
 from edge.core.errors import InputError
 from edge.core.messages import Command
 from edge.storage.alarm_reader import AlarmReader
@@ -39,7 +40,7 @@ class CommandRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def live_page(config: Path) -> Starlette:
-    paths = locate(config)
+    paths, configured_name = locate(config), read_toml(config).get("site")
     poller, reader = StatusPoller(paths.socket), AlarmReader(paths.database)
     # Long periods take turns, so that they never take all the threads. A report holds up no other view.
     history_turn, report_turn = asyncio.Lock(), asyncio.Lock()
@@ -55,10 +56,11 @@ def live_page(config: Path) -> Starlette:
             digest = SiteDigest(poll.report)
         return json_response(digest.overview(poller, query))
 
-    def last_alarms(_: Request) -> Response:
+    def while_down(_: Request) -> Response:
+        alarms = []
         with suppress(InputError):  # There may be no database yet.
-            return json_response(last_known(reader.open_alarms()))
-        return json_response([])
+            alarms = last_known(reader.open_alarms())
+        return json_response({"site": configured_name, "alarms": alarms})
 
     def occurrences(request: Request) -> Response:
         return json_response(fold(reader.occurrence_events(request.query_params.get("ids", "").split())))
@@ -119,7 +121,7 @@ def live_page(config: Path) -> Starlette:
 
     routes = [
         Route("/api/now", now),
-        Route("/api/last-alarms", last_alarms),
+        Route("/api/last-known", while_down),
         Route("/api/occurrences", occurrences),
         Route("/api/command", command, methods=["POST"]),
         Route("/api/monitors", lambda _: json_response(reader.monitors())),

@@ -25,6 +25,7 @@ from edge.workbench.history.occurrences import Occurrence, fold
 
 _GAP_IN_SAMPLE_PERIODS = 5
 _SHORTEST_GAP_S = 0.5
+_CALM_TONES = 6
 _MARGIN_S, _MARGIN_SLICES = 5.0, 8
 """Around the event, when zoomed in: whichever is longer."""
 
@@ -101,19 +102,33 @@ def _chart(
     series, alarm = BeliefSeries(np.array(track.x), track.curves()), profile.alarms.get(box.alarm)
     own = {box.alarm: alarm} if alarm and alarm.node else {}
     nodes = [alarm.node] if alarm and alarm.node else profile.publish[:1]
-    bands = [Band(node, _status_spans(node, profile, shown, box.t, start_s)) for node in nodes]
+    bands = [
+        Band(node, _status_spans(node, profile, _tones(node, profile, slices), shown, box.t, start_s))
+        for node in nodes
+    ]
     details = node_graphs(series, profile.status, profile.alarms)
     return Chart(start_s, end_s, alarm_graphs(series, own) + signals, bands, details, mark=0.0)
 
 
+def _tones(node: str, profile: Profile, slices: Sequence[Slice]) -> dict[str, str]:
+    """The calm ones are few, so they go only to states that occur."""
+    alarming = (state for alarm in profile.alarms.values() if alarm.node == node for state in alarm.states)
+    tones = dict.fromkeys(profile.status.get(node, StatusSpec()).warn, "warning")
+    tones |= dict.fromkeys(alarming, "alarm")
+    seen = dict.fromkeys(likeliest(piece.beliefs[node]) for piece in slices)
+    calm = (state for state in seen if state not in tones)
+    return {state: f"calm{number % _CALM_TONES}" for number, state in enumerate(calm)} | tones
+
+
 def _status_spans(
-    node: str, profile: Profile, slices: Sequence[Slice], zero_t: float, start_s: float
+    node: str,
+    profile: Profile,
+    tones: Mapping[str, str],
+    slices: Sequence[Slice],
+    zero_t: float,
+    start_s: float,
 ) -> list[Span]:
-    spec, states = profile.status.get(node, StatusSpec()), profile.network.nodes[node].states
-    alarming = {state for alarm in profile.alarms.values() if alarm.node == node for state in alarm.states}
-    ordinary = [state for state in states if state not in alarming and state not in spec.warn]
-    tones = {state: f"calm{number % 4}" for number, state in enumerate(ordinary)}
-    tones |= dict.fromkeys(spec.warn, "warning") | dict.fromkeys(alarming, "alarm")
+    spec = profile.status.get(node, StatusSpec())
 
     def label_and_tone(piece: Slice) -> tuple[str, str]:
         if reason := blind_phrase(profile.status, piece.status):
@@ -139,7 +154,12 @@ def _signal_graphs(
             key = (spec.together or "", spec.unit, "" if spec.together or spec.unit else name)
             groups.setdefault(key, []).append(_signal(spec.about or plain(name), t[heard], values[heard]))
     return [
-        Graph(sentence(curves[0].name if len(curves) == 1 else sensor or "readings"), curves, unit)
+        Graph(
+            sentence(curves[0].name if len(curves) == 1 else sensor or "readings"),
+            curves,
+            unit,
+            is_raw=bool(sensor) and not unit,
+        )
         for (sensor, unit, _), curves in groups.items()
     ]
 

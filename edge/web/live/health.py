@@ -41,21 +41,29 @@ def channel_title(name: str, channel: ChannelStatus) -> str:
     return sentence(channel.about or plain(name))
 
 
-def channel_rows(monitor: MonitorReport) -> list[ChannelRow]:
-    rows = [ChannelRow(n, channel_title(n, one), is_broken(one), one) for n, one in monitor.channels.items()]
+def _judged(monitor: MonitorReport, site: SiteStatus) -> dict[str, ChannelStatus]:
+    """Empty while readings arrive but the first slice, which may last minutes, has not ended."""
+    is_waiting = monitor.slice_age_s is None and any(site.sources[name].live for name in monitor.sources)
+    return {} if is_waiting else monitor.channels
+
+
+def channel_rows(monitor: MonitorReport, site: SiteStatus) -> list[ChannelRow]:
+    channels = _judged(monitor, site).items()
+    rows = [ChannelRow(name, channel_title(name, one), is_broken(one), one) for name, one in channels]
     return sorted(rows, key=lambda row: (not row.is_broken, row.status.state != "working"))
 
 
 def health_view(site: SiteStatus) -> HealthView:
     counts, broken = Counter({"working": 0, "broken": 0, "unheard": 0}), set()
     for name, monitor in site.monitors.items():
-        for channel in monitor.channels.values():
+        channels = _judged(monitor, site).values()
+        for channel in channels:
             if channel.state == "working":
                 counts["working"] += 1
             elif is_broken(channel):
                 counts["broken"] += 1
                 broken.add(name)
-        if monitor.channels and all(one.state == "never_heard" for one in monitor.channels.values()):
+        if channels and all(one.state == "never_heard" for one in channels):
             counts["unheard"] += 1
             broken.add(name)
     names = sorted(
@@ -69,7 +77,7 @@ def health_view(site: SiteStatus) -> HealthView:
         site.broker,
         list(site.notify.items()),
         counts,
-        [(name, channel_rows(site.monitors[name])) for name in names[:MAX_LISTED]],
+        [(name, channel_rows(site.monitors[name], site)) for name in names[:MAX_LISTED]],
         len(names[MAX_LISTED:]),
         sources[:MAX_LISTED],
         len(sources[MAX_LISTED:]),

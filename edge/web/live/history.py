@@ -66,7 +66,7 @@ def belief_chart(reader: AlarmReader, period: PeriodQuery, info: MonitorInfo) ->
     """Its x is Unix time."""
     if period.monitor is None or period.until - period.since > MAX_CURVE_DAYS * _DAY:
         raise InputError("Curves are drawn for one monitor, and for up to a month at a time.")
-    series, bands = _series(reader, period, info), _alarm_bands(reader, period, info)
+    series, bands = _series(reader, period, info), _alarm_bands(reader, period)
     starts_s = [*series.x[:1].tolist(), *(span.start for band in bands for span in band.spans)]
     graphs, nodes = alarm_graphs(series, info.alarms), node_graphs(series, info.status, info.alarms)
     start_s, end_s = min(starts_s, default=period.since.timestamp()), _end_s(period)
@@ -78,19 +78,17 @@ def _end_s(period: PeriodQuery) -> float:
     return (now if period.since < now < period.until else period.until).timestamp()
 
 
-def _alarm_bands(reader: AlarmReader, period: PeriodQuery, info: MonitorInfo) -> list[Band]:
+def _alarm_bands(reader: AlarmReader, period: PeriodQuery) -> list[Band]:
     """One for each alarm, so that no label can be taken for another's. The gravest come first."""
     spans: dict[tuple[bool, str], list[Span]] = defaultdict(list)
     ids = reader.occurrences(period.monitor, period.since, period.until, MAX_SPANS)
     for one in fold(reader.occurrence_events(ids)):
         if one.has_onset and not one.test:
-            spec = info.alarms.get(one.alarm)
-            is_grave = one.priority in ("high", "urgent") or bool(spec and spec.node)
-            later = spans[not is_grave, one.alarm]
+            later = spans[not one.is_grave, one.alarm]
             end_s = unix_s(one.cleared) if one.cleared else later[-1].start if later else math.inf
             start_s, end_s = max(unix_s(one.time), period.since.timestamp()), min(end_s, _end_s(period))
             if start_s <= end_s:
-                later.append(Span(start_s, end_s, "", "alarm" if is_grave else "warning"))
+                later.append(Span(start_s, end_s, "", "alarm" if one.is_grave else "warning"))
     return [Band(sentence(plain(name)), found) for (_, name), found in sorted(spans.items()) if found]
 
 

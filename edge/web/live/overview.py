@@ -82,7 +82,7 @@ class SiteDigest:
         summaries = {name: summary.summarize(monitor, report) for name, monitor in report.monitors.items()}
         self._headline, self._health = summary.headline(report, summaries), health_view(report)
         self._names = [name for name, monitor in report.monitors.items() if monitor.profile]
-        worst_first = sorted(self._names, key=lambda name: summary.severity(summaries[name]))
+        worst_first = summary.worst_first(report, {name: summaries[name] for name in self._names})
         self._rows = [MonitorRow(name, *summaries[name]) for name in worst_first]
         self._level_counts = Counter(row.level for row in self._rows)
         alarms = (
@@ -158,6 +158,6 @@ def _card(name: str, report: SiteStatus, poller: StatusPoller, in_full: bool) ->
         measures,
         list(fresh.forecasts.items()),
         [_alarm(name, alarm_name, alarm) for alarm_name, alarm in monitor.alarms.items()],
-        channel_rows(monitor),
+        channel_rows(monitor, report),
         Chart(-span_s, 0.0, graphs),
     )

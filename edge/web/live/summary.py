@@ -3,7 +3,6 @@
 "ok" takes fresh evidence, and nothing raised, shelved, held back or broken.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
@@ -16,6 +15,7 @@ from edge.core.text import plain, sentence
 from edge.profiles.status import StatusSpec, blind_phrase
 from edge.web.live.health import channel_title, is_broken
 from edge.workbench.history.figures import likeliest
+from edge.workbench.history.occurrences import is_grave
 
 Level: TypeAlias = Literal["alarm", "unwatched", "warning", "ok"]
 """From the worst down."""
@@ -46,8 +46,8 @@ def is_open(alarm: AlarmReport) -> bool:
 
 
 def is_serious(alarm: AlarmReport) -> bool:
-    """About what is monitored, not about the equipment; and not over, unless a life is at stake."""
-    grave = alarm.node is not None or alarm.priority in ("high", "urgent")
+    """Grave and not over, or a life is at stake."""
+    grave = is_grave(alarm.priority, alarm.node is not None)
     return alarm.life_safety or (grave and (alarm.active or alarm.holds))
 
 
@@ -83,15 +83,16 @@ def summarize(monitor: MonitorReport, site: SiteStatus) -> Summary:
 
 
 def _summaries(monitor: MonitorReport, site: SiteStatus) -> Iterator[Summary]:
+    states = {node: likeliest(belief) for node, belief in monitor.beliefs.items()}
     for name, alarm in sorted(monitor.alarms.items(), key=lambda entry: urgency(entry[1])):
         level: Level = "alarm" if is_serious(alarm) else "warning"
         if alarm.active:
-            yield Summary(level, meaning(name, alarm))
+            yield Summary(level, meaning(name, alarm) + " (marked as a false alarm)" * alarm.marked_false)
         elif alarm.holds:
             yield Summary(level, f"{meaning(name, alarm)} ({'shelved' if alarm.shelved else 'held back'})")
         elif not alarm.acknowledged:
             yield Summary(level, f"{meaning(name, alarm)} (ended, not yet acknowledged)")
-        elif (alarm.probability or 0.0) >= SUSPICIOUS:
+        elif (alarm.probability or 0.0) >= SUSPICIOUS or states.get(alarm.node or "") in alarm.states:
             yield Summary("warning", f"{meaning(name, alarm)} (suspected, not yet sure)")
     if reason := blindness(monitor, site):
         yield Summary("unwatched", reason)
@@ -102,7 +103,6 @@ def _summaries(monitor: MonitorReport, site: SiteStatus) -> Iterator[Summary]:
         if channel.state != "working" and is_broken(channel):
             yield Summary("warning", f"{channel_title(name, channel)} {_FAULTS[channel.state]}")
     table = site.status_tables[monitor.status_table] if monitor.profile else {}
-    states = {node: likeliest(belief) for node, belief in monitor.beliefs.items()}
     for key, value in (monitor.status | states).items():
         if key in table and value in table[key].warn:
             said_of = f"{table[key].about}: " if table[key].about else ""
@@ -112,23 +112,29 @@ def _summaries(monitor: MonitorReport, site: SiteStatus) -> Iterator[Summary]:
     yield Summary("ok", sentence(", ".join(phrases)))
 
 
-def headline(report: SiteStatus, summaries: Mapping[str, Summary]) -> Headline:
-    def pressing(name: str) -> tuple[int, bool]:
-        alarms = report.monitors[name].alarms.values()
-        return severity(summaries[name]), not any(a.life_safety and is_open(a) for a in alarms)
+def worst_first(report: SiteStatus, summaries: Mapping[str, Summary]) -> list[str]:
+    """By level, and then as their alarms are listed."""
 
-    troubled = sorted((name for name, summary in summaries.items() if summary.level != "ok"), key=pressing)
+    def pressing(name: str) -> tuple[object, ...]:
+        found = [urgency(one) for one in report.monitors[name].alarms.values() if is_open(one) or one.holds]
+        return severity(summaries[name]), not found, min(found, default=())
+
+    return sorted(summaries, key=pressing)
+
+
+def headline(report: SiteStatus, summaries: Mapping[str, Summary]) -> Headline:
+    troubled = worst_first(report, {name: one for name, one in summaries.items() if one.level != "ok"})
     watched = [name for name, monitor in report.monitors.items() if monitor.profile]
     if not troubled and not report.healthy:
         return Headline("warning", "Needs attention", _few(report.problems))
     if not troubled:
         lines = [f"{name}: {summaries[name].words}" for name in watched]
         many = len(lines) > _NAMED_IN_SUMMARY
-        return Headline("ok", "All is well", [f"All {len(lines)} monitors are polling."] if many else lines)
+        return Headline("ok", "All is well", [f"All {len(lines)} monitors are watching."] if many else lines)
     level = summaries[troubled[0]].level
-    count = Counter(summary.level for summary in summaries.values())[level]
+    count = sum(summaries[name].level == level for name in watched)
     part = "Not being watched" if count == len(watched) else f"{count} of {len(watched)} not being watched"
-    titles = {"alarm": "Alarm" if count == 1 else f"Alarms on {count} monitors", "unwatched": part}
+    titles = {"alarm": f"Alarms on {count} monitors" if count > 1 else "Alarm", "unwatched": part}
     lines = [f"{name}: {summaries[name].words}" for name in troubled]
     return Headline(level, titles.get(level, "Needs attention"), _few(lines))
 

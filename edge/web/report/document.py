@@ -1,19 +1,19 @@
 """The report's text and tables."""
 
-import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
+from edge.alarms.system import SYSTEM
 from edge.core.text import plain, sentence
+from edge.profiles.status import StatusSpec, blind_phrase
+from edge.web.report.alarms import alarm_parts
 from edge.web.report.elements import Child, Element, element, table
-from edge.web.report.formats import duration, moment, quantity, share
+from edge.web.report.formats import duration, moment, quantity, share, times
 from edge.web.report.tiles import tile
-from edge.workbench.history.held_rows import unix_s
-from edge.workbench.history.occurrences import Occurrence
+from edge.workbench.history.figures import likeliest
 from edge.workbench.history.report import MonitorPeriod, SitePeriod
 
 MAX_IN_FULL = 6
-MAX_ALARM_ROWS = 200
 
 
 def title(period: SitePeriod) -> str:
@@ -21,22 +21,27 @@ def title(period: SitePeriod) -> str:
 
 
 def document(period: SitePeriod) -> Element:
-    kinds: dict[tuple[str, ...], list[MonitorPeriod]] = defaultdict(list)
+    counts = Counter(map(_kind, period.monitors))
+    rankings: dict[tuple[str, ...], list[MonitorPeriod]] = defaultdict(list)
     for one in period.monitors:
-        kinds[one.info.about, *(figure.title for figure in one.figures.measures)].append(one)
+        rankings[_kind(one) if counts[_kind(one)] > 1 else ()].append(one)
     rest = len(period.monitors) - MAX_IN_FULL
     return element(
         "div.report.stack",
         _heading(period),
-        *(_ranking(alike, period) for alike in kinds.values() if len(period.monitors) > 1),
+        *(_ranking(listed, period) for listed in rankings.values() if len(period.monitors) > 1),
         *(_monitor(one, period) for one in period.monitors[:MAX_IN_FULL]),
         element("p.soft", f"For any of the other {rest:,} in full, ask for that monitor alone.")
         if rest > 0
         else None,
-        _card("Alarms of the daemon and of former monitors", *_alarms(period.other_alarms))
+        _card("Alarms of the daemon and of former monitors", *alarm_parts(period.other_alarms, SYSTEM))
         if period.other_alarms
         else None,
     )
+
+
+def _kind(one: MonitorPeriod) -> tuple[str, ...]:
+    return one.info.about, *(figure.title for figure in one.figures.measures)
 
 
 def _card(heading: str, *content: Child) -> Element:
@@ -45,8 +50,7 @@ def _card(heading: str, *content: Child) -> Element:
 
 def _heading(period: SitePeriod) -> Element:
     lengths_s = [end_s - start_s for start_s, end_s in period.downtimes]
-    times = "once" if len(lengths_s) == 1 else f"{len(lengths_s):,} times"
-    down = f"Monitoring was down {times}, for {duration(sum(lengths_s))} in all."
+    down = f"Monitoring was down {times(len(lengths_s))}, for {duration(sum(lengths_s))} in all."
     dates = f"{moment(period.since_s)} to {moment(period.until_s)} {moment(period.until_s, '%Z')}."
     return _card(
         title(period),
@@ -60,29 +64,33 @@ def _watched_share(one: MonitorPeriod, period: SitePeriod) -> str:
 
 
 def _condition(one: MonitorPeriod) -> str:
-    return sentence(", ".join(spec.phrase(word) for _, spec, word in one.figures.latest_words())) or "–"
+    """Its active alarms, or else its status words, or else what it believed."""
+    alarms = ", ".join(plain(alarm.alarm) for alarm in one.active)
+    words = [spec.phrase(word) for _, spec, word in one.figures.latest_words()]
+    if not words and (row := one.figures.latest):
+        specs = one.info.status
+        blind = blind_phrase(specs, row.status)
+        states = (specs.get(node, StatusSpec()).phrase(likeliest(p)) for node, p in row.beliefs.items())
+        words = [blind] if blind else list(states)
+    return f"Alarm: {alarms}" if alarms else sentence(", ".join(words)) or "–"
 
 
-def _ranking(alike: Sequence[MonitorPeriod], period: SitePeriod) -> Element:
-    headings = [
-        "Monitor",
-        "Last condition",
-        "Alarms",
-        "Watched",
-        *(f.title for f in alike[0].figures.measures),
-    ]
+def _ranking(listed: Sequence[MonitorPeriod], period: SitePeriod) -> Element:
+    """Monitors of one kind have their measures side by side."""
+    about, *measures = _kind(listed[0]) if len(set(map(_kind, listed))) == 1 else ("",)
+    headings = ["Monitor", "Last condition", "Alarms", "Watched", *measures]
     rows = (
         [
             one.name,
             _condition(one),
             f"{len(one.alarms):,}",
             _watched_share(one, period),
-            *(quantity(figure.value, figure.unit) for figure in one.figures.measures),
+            *(quantity(figure.value, figure.unit) for figure in one.figures.measures if measures),
         ]
-        for one in alike
+        for one in listed
     )
-    heading = f"{len(alike):,} monitors, the worst first" if len(alike) > 1 else "1 monitor"
-    return _card(heading, element("p.soft.small", alike[0].info.about), table(headings, rows))
+    heading = f"{len(listed):,} monitors, the worst first" if len(listed) > 1 else "1 monitor"
+    return _card(heading, element("p.soft.small", about), table(headings, rows))
 
 
 def _monitor(one: MonitorPeriod, period: SitePeriod) -> Element:
@@ -104,45 +112,5 @@ def _monitor(one: MonitorPeriod, period: SitePeriod) -> Element:
         element("h3", f"Not watched for {duration(whole_s - watched_s)}") if reasons else None,
         element("ul", *reasons) if reasons else None,
         element("h3", "Alarms"),
-        *_alarms(one.alarms),
+        *alarm_parts(one.alarms, one.name),
     )
-
-
-def _alarms(alarms: Sequence[Occurrence]) -> Iterator[Element]:
-    if not alarms:
-        yield element("p", "None.")
-        return
-    by_name: dict[str, list[Occurrence]] = defaultdict(list)
-    for one in alarms:
-        by_name[one.alarm].append(one)
-    yield element("ul", *(element("li", _tally(name, found)) for name, found in by_name.items()))
-    headings = ["Raised", "Alarm", "Lasted", "Acknowledged", "Verdict"]
-    yield table(headings, map(_alarm_row, alarms[:MAX_ALARM_ROWS]))
-    if len(alarms) > MAX_ALARM_ROWS:
-        yield element("p.soft", f"These are the newest {MAX_ALARM_ROWS}. The counts above include all.")
-
-
-def _tally(name: str, alarms: Sequence[Occurrence]) -> str:
-    verdicts = Counter(one.verdict or "not marked" for one in alarms)
-    counts = ", ".join(f"{verdicts[key]:,} {key}" for key in ("real", "false", "not marked") if verdicts[key])
-    said = f"{sentence(plain(name))}: {counts}."
-    if waits_s := [one.acknowledged_after_s for one in alarms if one.acknowledged_after_s is not None]:
-        said += f" Acknowledged after {duration(statistics.median(waits_s))}"
-        said += f" (median), {duration(max(waits_s))} at most." if len(waits_s) > 1 else "."
-    unanswered = sum(not one.acknowledged for one in alarms)
-    return said + (f" {unanswered:,} not acknowledged." if unanswered else "")
-
-
-def _alarm_row(one: Occurrence) -> list[Child]:
-    answer = "No"
-    if one.acknowledged:
-        answer = f"After {duration(one.acknowledged_after_s or 0.0)}"
-        answer += f", by {one.acknowledged.by}" if one.acknowledged.by else ""
-    reasons = element("p.soft.small", sentence("; ".join(one.because)))
-    return [
-        moment(unix_s(one.time)),
-        element("div", element("strong", sentence(plain(one.alarm))), reasons),
-        duration(max(0.0, unix_s(one.cleared) - unix_s(one.time))) if one.cleared else "No end logged",
-        answer,
-        element("div", sentence(one.verdict or "not marked"), element("p.soft.small", one.note)),
-    ]

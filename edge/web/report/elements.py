@@ -1,6 +1,6 @@
 """A document as a tree. It becomes HTML here, or goes to the live page as JSON. Text stays text in both."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TypeAlias
 
@@ -30,10 +30,16 @@ def element(tag: str, *children: Child, **props: str) -> Element:
     return Element(name, props, [child for child in children if child])
 
 
-def table(headings: Iterable[str], rows: Iterable[Iterable[Child]]) -> Element:
+def table(headings: Sequence[str], rows: Iterable[Iterable[Child]], stacks: bool = False) -> Element:
+    """One that stacks has, on a phone, a row's cells under each other. Any other scrolls sideways."""
+    labels = [{"data-label": text} if stacks else {} for text in headings]
+
+    def cells(row: Iterable[Child]) -> Iterable[Element]:
+        return (element("td", cell, **label) for cell, label in zip(row, labels, strict=True))
+
     head = element("thead", element("tr", *(element("th", text, scope="col") for text in headings)))
-    body = element("tbody", *(element("tr", *(element("td", cell) for cell in row)) for row in rows))
-    return element("div.scrolls", element("table", head, body), tabindex="0")
+    body = element("tbody", *(element("tr", *cells(row)) for row in rows))
+    return element("div.scrolls", element("table.stacks" if stacks else "table", head, body), tabindex="0")
 
 
 def as_html(title: str, body: Element) -> str:

@@ -23,6 +23,10 @@ def duration(seconds: float) -> str:
     )
 
 
+def times(count: int) -> str:
+    return "once" if count == 1 else f"{count:,} times"
+
+
 def share(part: float, whole: float) -> str:
     """Rounded down, so that 100% means all of it."""
     return f"{int(100 * part / whole + 1e-6)}%"

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from edge.web.report.elements import Element, element
-from edge.web.report.formats import moment, quantity
+from edge.web.report.formats import duration, moment, quantity
 from edge.workbench.history.figures import Figure
 from edge.workbench.history.report import SitePeriod
 
 _STATISTICS = {"mean": "mean", "max": "highest", "last": "latest"}
+_WHOLE_HOURS_FROM = 24
 _MIN_SPREAD = 0.1
 """Of its level, so that noise in a steady measure does not fill the chart."""
 
@@ -20,10 +21,16 @@ def tile(figure: Figure, period: SitePeriod, remark: str = "") -> Element:
     return element(
         "figure.tile-figure",
         element("figcaption", figure.title),
-        element("p.number", quantity(figure.value, figure.unit)),
+        element("p.number", _amount(figure, figure.value)),
         element("p.soft.small", "not measured" if figure.value is None else ", ".join(filter(None, remarks))),
         *_chart(figure, period),
     )
+
+
+def _amount(figure: Figure, value: float | None) -> str:
+    if figure.statistic == "hours" and value is not None:
+        return duration(3600 * (value if value < _WHOLE_HOURS_FROM else round(value)))
+    return quantity(value, figure.unit)
 
 
 def _chart(figure: Figure, period: SitePeriod) -> Iterator[Element]:
@@ -37,14 +44,14 @@ def _chart(figure: Figure, period: SitePeriod) -> Iterator[Element]:
     marks = []
     for number, value in values.items():
         x, y = 100 * (number + 0.5) / len(starts_s), 95 - 90 * (value - low) / (high - low)
-        title = element("title", f"{moment(starts_s[number], form)}: {quantity(value, figure.unit)}")
+        title = element("title", f"{moment(starts_s[number], form)}: {_amount(figure, value)}")
         if figure.adds_up:
             width = 80 / len(starts_s)
             marks.append(element("rect", title, **_percent(x=x - width / 2, y=y, width=width, height=95 - y)))
         else:
             marks.append(element("circle", title, r="2.5", **_percent(cx=x, cy=y)))
     extent = " to ".join(dict.fromkeys(quantity(end, figure.unit) for end in (least, most)))
-    scale = f"up to {quantity(most, figure.unit)}" if figure.adds_up else extent
+    scale = f"up to {_amount(figure, most)}" if figure.adds_up else extent
     said = f"By {period.bin_name}: {scale}"
     yield element("svg", *marks, **{"role": "img", "aria-label": f"{figure.title}. {said}"})
     yield element("p.ends.soft", *(element("span", moment(starts_s[n], form)) for n in (0, -1)))

@@ -13,6 +13,7 @@ class Occurrence(msgspec.Struct, frozen=True, kw_only=True):
     monitor: str
     alarm: str
     priority: Priority
+    is_grave: bool
     time: str
     """Of its onset, or else of its first event."""
     has_onset: bool
@@ -29,6 +30,11 @@ class Occurrence(msgspec.Struct, frozen=True, kw_only=True):
     reminders: int
     events: list[Event]
     """Of its reminders, only the last."""
+
+
+def is_grave(priority: Priority, is_belief: bool) -> bool:
+    """A belief alarm is about what is monitored. One about the equipment is grave only by its priority."""
+    return is_belief or priority in ("high", "urgent")
 
 
 def fold(events: Iterable[tuple[Event, int]]) -> list[Occurrence]:
@@ -55,6 +61,7 @@ def _occurrence(counted: list[tuple[Event, int]]) -> Occurrence:
         monitor=lead.monitor,
         alarm=lead.alarm,
         priority=events[-1].priority,
+        is_grave=is_grave(events[-1].priority, lead.probability is not None),
         time=lead.time or "",
         has_onset=onset is not None,
         test=lead.test,

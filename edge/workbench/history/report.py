@@ -27,6 +27,8 @@ class MonitorPeriod:
     figures: MonitorFigures
     alarms: list[Occurrence]
     """The newest first, without tests."""
+    active: list[Occurrence]
+    """Those that outlast the period, unless they are marked false."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,10 @@ def site_period(
     for one in fold(reader.occurrence_events(reader.occurrences(monitor, since, asked_until))):
         if one.has_onset and not one.test and (not one.cleared or unix_s(one.cleared) >= since_s):
             alarms[one.monitor if one.monitor in infos else None].append(one)
-    monitors = [MonitorPeriod(name, info, figures[name], alarms[name]) for name, info in infos.items()]
+    monitors = [
+        MonitorPeriod(name, info, figures[name], alarms[name], _active(alarms[name], asked_until.timestamp()))
+        for name, info in infos.items()
+    ]
     down = [(max(start_s, since_s), min(end_s, until_s)) for start_s, end_s in downtimes(period)]
     return SitePeriod(
         site.name,
@@ -84,7 +89,7 @@ def site_period(
         bin_name,
         starts_s,
         down,
-        _worst_first(monitors, asked_until.timestamp()),
+        _worst_first(monitors),
         alarms[None],
     )
 
@@ -99,15 +104,19 @@ def _bins(since: datetime, until: datetime) -> tuple[str, list[float]]:
     return name, [start_s for start_s in starts_s if start_s < until.timestamp()]
 
 
-def _worst_first(monitors: Sequence[MonitorPeriod], until_s: float) -> list[MonitorPeriod]:
+def _active(alarms: Sequence[Occurrence], at_s: float) -> list[Occurrence]:
+    newest = {alarm.alarm: alarm for alarm in reversed(alarms)}.values()
+    lasting = (alarm for alarm in newest if not alarm.cleared or unix_s(alarm.cleared) >= at_s)
+    return [alarm for alarm in lasting if alarm.verdict != "false"]
+
+
+def _worst_first(monitors: Sequence[MonitorPeriod]) -> list[MonitorPeriod]:
     """By the priority of an active alarm, the last status word, past alarms, and its worst measure."""
     badness = _badness(monitors)
 
     def rank(one: MonitorPeriod) -> tuple[float, ...]:
         real = [alarm for alarm in one.alarms if alarm.verdict != "false"]
-        newest = {alarm.alarm: alarm for alarm in reversed(real)}.values()
-        active = (alarm for alarm in newest if not alarm.cleared or unix_s(alarm.cleared) >= until_s)
-        priority = max((get_args(Priority).index(alarm.priority) for alarm in active), default=-1)
+        priority = max((get_args(Priority).index(alarm.priority) for alarm in one.active), default=-1)
         words = one.figures.latest_words()
         warning = max((spec.warn.index(word) for _, spec, word in words if word in spec.warn), default=-1)
         unseen = not one.figures.watched.value or any(word in spec.blind for _, spec, word in words)

@@ -3,7 +3,7 @@
 import { get } from "../shared/api.js";
 import { h } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
-import { count, duration, plain, sentence, timeIn } from "../shared/words.js";
+import { count, duration, moment, plain, sentence, timeIn } from "../shared/words.js";
 import { acknowledge, commandButton, markButton, shelfButton } from "./commands.js";
 import { refresh, wanted } from "./feed.js";
 import { answer, verdict } from "./occurrence.js";
@@ -12,6 +12,7 @@ import { fetchedOnce, href } from "./page.js";
 const SHOWN_AT_FIRST = wanted.alarms;
 const SHOWN_AT_MOST = 100;
 const ANSWERS_FRESH_MS = 2000;
+const CLOCKS_AGREE_S = 120;
 
 const answersOnce = fetchedOnce();
 let answers = [];
@@ -52,6 +53,13 @@ function whyHeld({ active, chattering, clears_in_s, suppressed }) {
   return clears_in_s === null ? why : `${why} The cause is gone now, and it clears in ${duration(clears_in_s)} if that lasts.`;
 }
 
+/** A daemon that cannot trust its clock does not count the time for which it was down. */
+function age({ raised_ago_s }, logged) {
+  const ago = `${duration(raised_ago_s)} ago`;
+  const isOlder = logged?.has_onset && (Date.now() - new Date(logged.time)) / 1000 > raised_ago_s + CLOCKS_AGREE_S;
+  return isOlder ? `at least ${ago}, logged on ${moment(logged.time)}` : ago;
+}
+
 function alarmCard(alarm) {
   const { monitor, name, meaning, serious, report } = alarm;
   const isOpen = report.active || !report.acknowledged;
@@ -65,7 +73,7 @@ function alarmCard(alarm) {
         h("p", { class: "soft small" },
           h("a", { href: href(isSystem ? { view: "health" } : { view: "now", monitor }) }, monitor),
           ` · ${report.priority} priority`,
-          isOpen && report.raised_ago_s !== null && ` · raised ${duration(report.raised_ago_s)} ago`)),
+          isOpen && report.raised_ago_s !== null && ` · raised ${age(report, logged)}`)),
       h("p", null, h("strong", null, condition(report))),
       report.acknowledged && logged?.acknowledged && h("p", null, `${sentence(answer(logged))}.`),
       logged?.verdict && h("p", null, verdict(logged)),

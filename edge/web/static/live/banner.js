@@ -32,7 +32,7 @@ export const bannerTitle = (feed) => message(feed).title;
 export function banner(feed, isElsewhere) {
   const { level, title, lines } = message(feed);
   const leadsOn = isElsewhere && feed.present && level !== "ok";
-  return h("section", { class: `banner ${level}` },
+  return h("section", { class: `banner ${level}${isElsewhere ? " compact" : ""}` },
     icon(level),
     h("div", null,
       h("h2", null, title),

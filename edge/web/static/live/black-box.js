@@ -4,12 +4,20 @@ import { get } from "../shared/api.js";
 import { chart } from "../shared/chart.js";
 import { h } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
-import { duration, moment, sentence } from "../shared/words.js";
+import { duration, moment, quantity, sentence } from "../shared/words.js";
 import { markButton } from "./commands.js";
 import { life, verdict } from "./occurrence.js";
 import { changed, fetchAgain, fetchedOnce } from "./page.js";
+import { HOUR_S } from "./period.js";
 
-const SECONDS = { gap: "not watched", label: (x) => (x ? `${x > 0 ? "+" : "−"}${Math.abs(x)} s` : "alarm") };
+const FROM_ALARM = {
+  gap: "not watched",
+  steps: [1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, ...[1, 2, 6, 12, 24, 48, 240].map((hours) => hours * HOUR_S)],
+  label(x, step) {
+    const [size, unit] = step >= HOUR_S ? [HOUR_S, "h"] : step >= 60 ? [60, "min"] : [1, "s"];
+    return x ? `${x > 0 ? "+" : "−"}${Math.abs(x) / size} ${unit}` : "alarm";
+  },
+};
 const TOLD_BEFORE = 4;
 const TOLD_AFTER = 2;
 
@@ -29,7 +37,18 @@ export function blackBoxView({ occurrence }) {
     h("section", { class: "card stack" },
       h("div", { class: "row filters" }, zoom("The event", false), zoom("All of it", true), refresh),
       box.problem && h("p", { class: "notice" }, icon("warning"), box.problem),
-      drawn.graphs.length ? chart(drawn, SECONDS) : h("p", null, "No readings came in this time.")),
+      drawn.graphs.length ? graphs(drawn) : h("p", null, "No readings came in this time.")),
+  ];
+}
+
+/** A reading that never moved is said in words, since a flat line has no scale to be read by. */
+function graphs(drawn) {
+  const values = ({ curves }) => new Set(curves.flatMap(({ points }) => points.map(([, y]) => y)));
+  const flat = drawn.graphs.filter((graph) => graph.unit !== null && values(graph).size === 1);
+  const said = flat.flatMap(({ curves, unit }) => curves.map(({ name, points }) => `${name} at ${quantity(points[0][1], unit)}`));
+  return [
+    chart({ ...drawn, graphs: drawn.graphs.filter((graph) => !flat.includes(graph)) }, FROM_ALARM),
+    said.length > 0 && h("p", { class: "soft small" }, `Unchanged: ${said.join("; ")}.`),
   ];
 }
 

@@ -47,7 +47,7 @@ export function markButton(subject, occurrence, { verdict, note } = {}, kind) {
     openDialog((close) => {
       const mark = (chosen) => () => (close(), give([subject], () => ({ command: "mark", occurrence, verdict: chosen, note: text.trim() || null })));
       return h("div", { class: "stack" },
-        h("h2", { id: "dialog-title" }, `Was “${plain(subject.name)}” of ${subject.monitor} real?`),
+        h("h2", { id: "dialog-title" }, `Was the “${plain(subject.name)}” alarm of ${subject.monitor} real?`),
         h("p", { class: "soft" }, "The answer goes into the report, and helps to tune the monitor. It does not acknowledge the alarm."),
         h("label", { class: "field" }, "Note",
           h("textarea", { rows: 2, maxlength: 500, value: text, oninput: ({ target }) => (text = target.value) })),
@@ -72,6 +72,7 @@ export function commandButton(label, subject, onclick, kind) {
 }
 
 export function shelfButton(alarm) {
+  if (alarm.report.button) return null;
   return alarm.report.shelved
     ? commandButton("Unshelve", alarm, () => give([alarm], () => ({ command: "unshelve" })))
     : commandButton("Shelve…", alarm, () => askHowLong(alarm));
@@ -79,7 +80,7 @@ export function shelfButton(alarm) {
 
 function askHowLong(alarm) {
   openDialog((close) => h("div", { class: "stack" },
-    h("h2", { id: "dialog-title" }, `Shelve “${plain(alarm.name)}” of ${alarm.monitor}`),
+    h("h2", { id: "dialog-title" }, `Shelve the “${plain(alarm.name)}” alarm of ${alarm.monitor}`),
     h("p", null, "Until the time is up, this alarm is neither raised nor repeated."),
     alarm.report.life_safety && h("p", { class: "notice" }, icon("warning"),
       "This alarm protects a life. While it is shelved, nobody is called."),

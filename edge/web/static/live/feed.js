@@ -41,8 +41,9 @@ async function ask() {
   } catch (failure) {
     Object.assign(feed, { present: null, failure });
     changed();
-    // From the database, which outlasts a reload of the page.
-    if (failure.status === 503) feed.lastAlarms = await get("last-alarms", {}, PATIENCE_MS).catch(() => feed.lastAlarms);
+    // From the config and the database, which outlast a reload of the page.
+    const known = failure.status === 503 && await get("last-known", {}, PATIENCE_MS).catch(() => null);
+    if (known) Object.assign(feed, { site: feed.site ?? known.site, lastAlarms: known.alarms });
   }
   changed();
 }

@@ -31,7 +31,7 @@ export function healthInBrief({ broker, notify, channel_counts: { working, broke
     line(working > 0 && !broken && !unheard, [
       `Sensors: ${count(working)} working`,
       broken && `${count(broken)} not`,
-      unheard && `none heard on ${unheard > 1 ? `${count(unheard)} monitors` : "1 monitor"}`,
+      unheard && !broken && `none heard on ${unheard > 1 ? `${count(unheard)} monitors` : "1 monitor"}`,
     ].filter(Boolean).join(", ")),
     notify.length > 0 && line(!failing, `Notifications: ${failing ? `${failing} of ${notify.length} failing` : "no failure"}`),
     broker && line(broker.connected && !broker.problem, `Broker: ${brokerState(broker)}`),
@@ -40,6 +40,7 @@ export function healthInBrief({ broker, notify, channel_counts: { working, broke
 }
 
 export function channelList(rows) {
+  if (!rows.length) return line(null, "Readings are arriving", "Each sensor is listed once its first ones have been judged.");
   const isAbsent = ({ is_broken, status }) => !is_broken && status.state !== "working";
   const absent = rows.filter(isAbsent).map(({ title }) => title[0].toLowerCase() + title.slice(1));
   if (absent.length === rows.length) return line(false, "None has been heard", `${sentence(absent.join(", "))}.`);

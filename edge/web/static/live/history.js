@@ -53,7 +53,7 @@ function clockAxis(start) {
   const time = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
   return {
     gap: "not watched",
-    steps: [60, 300, 900, HOUR_S, 6 * HOUR_S, 12 * HOUR_S, DAY_S, 2 * DAY_S],
+    steps: [60, 300, 900, HOUR_S, 3 * HOUR_S, 6 * HOUR_S, 12 * HOUR_S, DAY_S, 2 * DAY_S, 4 * DAY_S, 7 * DAY_S],
     origin: new Date(1000 * start).setHours(0, 0, 0, 0) / 1000,
     // From noon, so that a change to or from summer time cannot shift the date.
     label: (x, step) => step < DAY_S ? new Date(1000 * x).toLocaleString([], time) : new Date(1000 * (x + DAY_S / 2)).toLocaleString([], day),
@@ -80,9 +80,9 @@ function downtimeRow(start, end) {
 }
 
 function occurrenceRow(occurrence, hasBox) {
-  const { id, time, monitor, alarm, priority, test, has_onset, because, events } = occurrence;
+  const { id, time, monitor, alarm, is_grave, test, has_onset, because, events } = occurrence;
   const isReal = has_onset && !test;
-  const level = !isReal ? "waiting" : ["high", "urgent"].includes(priority) ? "alarm" : "warning";
+  const level = !isReal ? "waiting" : is_grave ? "alarm" : "warning";
   const name = `${test ? "Test: " : ""}${sentence(plain(alarm))}${has_onset ? "" : ` ${events[0].event}`}`;
   const toggle = () => (unfolded.delete(id) || unfolded.add(id), changed());
   return row(id, time, level, h("span", null, name, h("span", { class: "soft" }, ` · ${monitor}`)),

@@ -47,12 +47,13 @@ function summary(card) {
 }
 
 function facts({ measures, forecasts, quiet }) {
-  const phrases = [
-    ...measures.map(([title, value, unit]) => `${title}: ${typeof value === "string" ? value : quantity(value, unit)}`),
-    ...forecasts.map(([name, chance]) => `forecast of ${plain(name)}: ${percent(chance, 1)}`),
-    ...(quiet ? ["quiet hours: only life-safety alarms are raised"] : []),
+  const pairs = [
+    ...measures.map(([title, value, unit]) => [title, typeof value === "string" ? value : quantity(value, unit)]),
+    ...forecasts.map(([name, chance]) => [`forecast of ${plain(name)}`, percent(chance, 1)]),
+    ...(quiet ? [["quiet hours", "only life-safety alarms are raised"]] : []),
   ];
-  return phrases.length > 0 && h("p", { class: "soft small" }, phrases.map(sentence).join(" · "));
+  return pairs.length > 0 && h("dl", { class: "facts" }, pairs.map(([title, value]) =>
+    h("div", null, h("dt", { class: "soft" }, sentence(title)), h("dd", null, sentence(value)))));
 }
 
 function monitorInFull(card) {

@@ -45,7 +45,7 @@ function band({ title, spans }, { across, mark }) {
       mark !== null && h("b", { style: { left: share(mark) } })));
 }
 
-function graph({ title, curves, unit, levels }, { across, ticks, mark, gap }) {
+function graph({ title, curves, unit, levels, is_raw }, { across, ticks, mark, gap }) {
   const values = curves.flatMap(({ points }) => points.map(([, y]) => y)).filter((y) => y !== null);
   const least = values.reduce((a, b) => Math.min(a, b), Infinity);
   const most = values.reduce((a, b) => Math.max(a, b), -Infinity);
@@ -53,16 +53,15 @@ function graph({ title, curves, unit, levels }, { across, ticks, mark, gap }) {
   const [low, high] = unit === null ? [0, 1] : [least - spare, most + spare];
   const down = (y) => 0.96 - (0.92 * (y - low)) / (high - low);
   const say = unit === null ? percent : figure;
-  // Counts without a unit mean nothing to most readers.
-  const scale = unit === "" ? ["low", "high"] : [say(low), say(high)];
+  const scale = is_raw ? ["low", "high"] : [say(low), say(high)];
   const summary = values.length ? `from ${say(least)} to ${say(most)}` : "no values";
   const gaps = gap && unit === null ? gapsOf(curves.find(({ points }) => points.length)?.points ?? [], across) : [];
   return h("figure", { key: title },
     h("figcaption", null, h("strong", null, unit ? `${title} (${unit})` : title),
       (curves.length > 1 || !title.toLowerCase().endsWith(curves[0]?.name.toLowerCase())) && legend(curves),
       gaps.length > 0 && h("span", { key: "gap", class: "legend" }, h("i", { class: "span unwatched" }), gap)),
-    h("div", { class: "plot", title: unit === "" ? `Readings ${summary}` : null },
-      gaps.map(([from, to]) => h("span", { class: "span unwatched", style: { left: `min(${share(from)}, 100% - 5px)`, width: share(to - from) } })),
+    h("div", { class: "plot", title: is_raw ? `Readings ${summary}` : null },
+      gaps.map(([from, to]) => h("span", { class: "span unwatched", style: { left: `min(${share(from)}, 100% - 2px)`, width: share(to - from) } })),
       h("svg", { key: "graph", class: "graph", role: "img", "aria-label": `${title}: ${summary}` },
         [low, high].map((y, n) => [
           rule("grid", 0, down(y), 1, down(y)),
