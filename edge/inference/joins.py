@@ -78,9 +78,9 @@ def einsum(left: Operand, right: Operand, summed: Scope, scope: Scope, variables
     return Join(first, second, summed, scope, variables.shape(scope), "{},{}->{}".format(*words))
 
 
-def estimated_ns(joins: Iterable[Join]) -> float:
+def estimated_ns(joins: Iterable[Join], result: View) -> float:
     """Rough, but enough to choose between plans: a call to numpy costs as much as thousands of products."""
-    total = 0.0
+    total = _reading_ns(result)
     for join in joins:
         left, right = join.left.shape, join.right.shape
         total += math.prod(join.shape)
@@ -89,6 +89,9 @@ def estimated_ns(joins: Iterable[Join]) -> float:
         else:
             # To broadcast, numpy sets up an iterator, which then goes round its outer axes.
             total += 550 if left == right else 1200 + 5 * math.prod(join.shape[:-1])
-        for view in (join.left, join.right):
-            total += math.prod(view.shape) * (1.0 if view.copies else 0.1) + 500 * bool(view.axes)
+        total += _reading_ns(join.left) + _reading_ns(join.right)
     return total
+
+
+def _reading_ns(view: View) -> float:
+    return math.prod(view.shape) * (1.0 if view.copies else 0.1) + 500 * bool(view.axes)

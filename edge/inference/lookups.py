@@ -24,6 +24,8 @@ _ROW_LENGTHS_TO_TRY = ((2**15, 2**6), (2**14, 2**10), (2**10, 2**10), (2**10, 2*
 """For transitions and for sensors."""
 _MANY_GROUPS = 100
 """With more, trying them all takes longer than it saves."""
+_FEW_GROUPS = 8
+"""With no more, other orders of their axes are tried."""
 _PACKING_REACH = 8
 
 
@@ -80,8 +82,10 @@ def plan_lookups(variables: Variables, first: bool, max_entries: int) -> list[Lo
         return [_multiply_out(group, variables) for group in single]
     options = [planned(single)]
     packings = {}
-    for may_grow in (False, True):
-        fewer = _sum_out_early(single, variables, max_entries, may_grow)
+    summed = [_sum_out_early(single, variables, max_entries, may_grow) for may_grow in (False, True)]
+    if len(summed[-1]) <= _MANY_GROUPS:
+        summed.append(_absorbed(summed[-1], variables, max_entries // 4))
+    for fewer in summed:
         for lengths in _ROW_LENGTHS_TO_TRY[-1 if len(fewer) > _MANY_GROUPS else 0 :]:
             # Packing saves a call and no more, so it gets less room.
             packed = _pack(fewer, variables, max_entries // 4, *lengths)
@@ -92,8 +96,21 @@ def plan_lookups(variables: Variables, first: bool, max_entries: int) -> list[Lo
     for packed in packings.values():
         with suppress(TooLarge):  # The first option fits.
             options.append(planned(_laid_out(*planned(packed))))
-    groups, _ = min(options, key=lambda option: estimated_ns(option[1].joins.values()))
+    best = min(options, key=_cost)
+    for number in range(len(best[0]) if len(best[0]) <= _FEW_GROUPS else 0):
+        # The order of a table's axes decides that of the next result, and so whether that must be copied.
+        scope = best[0][number].scope
+        for variable in scope[1:] if set(scope) & set(variables.carried_in) else ():
+            groups = best[0].copy()
+            order = sorted(groups[number].scope, key=variable.__ne__)
+            groups[number] = replace(groups[number], scope=tuple(order))
+            best = min(best, planned(_laid_out(*planned(groups))), key=_cost)
+    groups, _ = best
     return [_multiply_out(group, variables) for group in groups]
+
+
+def _cost(option: tuple[list[_Group], Contraction]) -> float:
+    return estimated_ns(option[1].joins.values(), option[1].result)
 
 
 def _laid_out(groups: list[_Group], plan: Contraction) -> list[_Group]:
@@ -164,6 +181,20 @@ def _sum_out_early(
             uses.subtract(_uses(members))
             uses.update(merged.scope)
     return [by_place[place] for place in sorted(by_place)]
+
+
+def _absorbed(groups: list[_Group], variables: Variables, max_entries: int) -> list[_Group]:
+    """A group over a node that is not carried joins the smallest that covers it, so the sum can come sooner."""
+    carried, groups = {*variables.carried_in, *variables.carried_out}, groups.copy()
+    for group in [group for group in groups if not set(group.scope) <= carried]:
+        covering = [other for other in groups if set(group.scope) < set(other.scope)]
+        if group in groups and covering:
+            smallest = min(covering, key=lambda other: _entries(other, variables))
+            merged = _merge([smallest, group], _uses(groups), variables)
+            if _entries(merged, variables) <= max_entries:
+                groups[groups.index(smallest)] = merged
+                groups.remove(group)
+    return groups
 
 
 def _pack(

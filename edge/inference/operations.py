@@ -52,9 +52,13 @@ class View(NamedTuple):
 
     @property
     def copies(self) -> bool:
-        """A matrix can be read transposed where it lies, but no other rearrangement can."""
-        breaks = sum(b != a + 1 for a, b in itertools.pairwise(self.axes or ()))
-        return breaks > (len(self.shape) == 2)
+        """Matrices can be read where they lie, even transposed, if each of their axes is in one piece."""
+        if not self.axes:
+            return False
+        sizes = list(itertools.accumulate((self.stored[axis] for axis in self.axes), operator.mul))
+        breaks = {sizes[n] for n, (a, b) in enumerate(itertools.pairwise(self.axes)) if b != a + 1}
+        innermost_is_stacked = len(self.shape) > 2 and sizes[self.axes.index(max(self.axes))] <= self.shape[0]
+        return innermost_is_stacked or not breaks <= set(itertools.accumulate(self.shape, operator.mul))
 
     def arrange(self, held: Shape | None) -> Arrange:
         """`held` is the shape of the table in the slot, if that is known."""

@@ -22,6 +22,7 @@ _STEPS_WORTH_A_MATRIX = 16
 _FLOAT = np.dtype(np.float64)
 _MAX_LOOKUP_ENTRIES = 2**17
 _LOOKUP_ENTRIES_IN_ALL = 2**23
+_SELDOM_USED = 4
 _MAX_PREPARED_BYTES = 2**19
 
 
@@ -44,8 +45,8 @@ class Stage:
         self._conditioned: dict[str, Stage] = {}
         # Slice 0 is computed once, so there is nothing to gain from preparing it.
         room = 0 if first else min(_MAX_LOOKUP_ENTRIES, _LOOKUP_ENTRIES_IN_ALL // len(self.nodes))
-        if self._conditioning.input:
-            room //= len(self._conditioning.input.states)  # Its stages share the room of one.
+        if self._conditioning.input and state is None:
+            room //= _SELDOM_USED  # Most slices go to the stages for the input's states.
         groups = self._conditioning.parts(state)
         self.parts: list[Part] = []
         self._blank: Slots = [None] * len(groups)

@@ -44,7 +44,8 @@ class Weights(msgspec.Struct, frozen=True, gc=False):
             return Weights(self.values, least, self.log_scale)
         peak = self.values.item(self.values.argmax())
         values = self.values / peak if self.least else np.exp(self.values - peak)
-        np.maximum(values, FLOOR, out=values, where=self.values > self.arithmetic.zero)
+        possible = np.sign(self.values) if self.least else self.values > -np.inf
+        np.maximum(values, possible * FLOOR, out=values)  # Quicker than with `where`.
         return Weights(values, FLOOR, self.log_scale + (math.log(peak) if self.least else peak))
 
     def ready_for(self, shrink: float) -> "Weights":
