@@ -184,7 +184,7 @@ def _sum_out_early(
 
 
 def _absorbed(groups: list[_Group], variables: Variables, max_entries: int) -> list[_Group]:
-    """A group over a node that is not carried joins the smallest that covers it, so the sum can come sooner."""
+    """A group over a node that is not carried joins the smallest that covers it, for an earlier sum."""
     carried, groups = {*variables.carried_in, *variables.carried_out}, groups.copy()
     for group in [group for group in groups if not set(group.scope) <= carried]:
         covering = [other for other in groups if set(group.scope) < set(other.scope)]
