@@ -40,10 +40,11 @@ class Link:
         self.intact_rows = 0
         """Rows that no fault came near, so the host must read them all."""
         self.intact_until_s = 0.0
+        self.recovered_s = 0.0
+        """When the host should be over the latest fault."""
         self._rng, self._log = rng, log
         self._in_flight: deque[tuple[float, bytes]] = deque()
         self._booting = False
-        self._recovered_s = 0.0
         self._settled_rows = 0
 
     @property
@@ -83,9 +84,9 @@ class Link:
             self._in_flight.append((due_s, faulted))
         if faulted != data or kinds - {"drop", "corrupt", "burst"} or not self.plugged:
             reconnecting_s = MAX_RETRY_S if not self.plugged and self.device.link != "serial" else 0.0
-            self._recovered_s = max(self._recovered_s, due_s + RECOVERY_S + reconnecting_s)
+            self.recovered_s = max(self.recovered_s, due_s + RECOVERY_S + reconnecting_s)
             self._settled_rows = 0
-        elif sent.rows and start_s >= self._recovered_s and due_s == end_s:
+        elif sent.rows and start_s >= self.recovered_s and due_s == end_s:
             self.intact_rows += sent.rows
             self._settled_rows += sent.rows
             self.intact_until_s = sent.last_s

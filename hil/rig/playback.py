@@ -57,7 +57,7 @@ def _needs_real_time(playback: Playback, subscriber: Subscriber, at_s: float) ->
     scenario = playback.plan.scenario
     if scenario.notify and subscriber.events:
         return True
-    if not all(link.sender.has_clock and link.plugged for link in playback.links):
+    if not all(link.sender.has_clock and at_s >= link.recovered_s for link in playback.links):
         return True
     if playback.plan.capture and playback.links[0].next_s > at_s + REAL_TIME_BEFORE_S:
         return (
