@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from edge.notify.program import Program
-from edge.notify.settings import HeartbeatSettings
+from edge.notify.settings import HeartbeatSettings, program_name
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Heartbeat:
     def _work(self) -> None:
         while self._requested.wait():
             failure = self.program.run(msgspec.json.encode({"site": self._site}) + b"\n")
-            problem = failure and f"{self._settings.command[0]} {failure}"
+            problem = failure and f"{program_name(self._settings.command)} {failure}"
             if problem and problem != self.problem:
                 log.error("heartbeat %s", problem)
             self.problem = problem

@@ -17,7 +17,14 @@ _Words = Annotated[
 ]
 _Seconds = Annotated[float, msgspec.Meta(ge=0.1, le=86_400)]
 _Text = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")]
-_URL = re.compile(r"([A-Za-z0-9]{1,32})://.+")
+_SCHEME = "[A-Za-z0-9]{1,32}://"
+_URL = re.compile(rf"{_SCHEME}(?!.*[\s,;]{_SCHEME}).+")
+"""Of a list of URLs, only the first would be used, and its service would be sent the others."""
+
+
+def program_name(command: Sequence[str]) -> str:
+    """Without its arguments, even if they were typed as part of it: they may hold a token."""
+    return Path(command[0].strip().partition(" ")[0]).name
 
 
 class NotifySettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -60,7 +67,9 @@ class NotifySettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Holds no secret: any part of a URL but its scheme may be one."""
         if self.url:
             return self.url.strip().partition(":")[0]
-        return Path(self.command[0] if self.command else self.url_file or self.url_credential or "").name
+        if self.command:
+            return program_name(self.command)
+        return Path(self.url_file or self.url_credential or "").name
 
     def load_url(self, folder: Path) -> str:
         url = (self.url or read_secret(folder, self.url_file, self.url_credential, "url") or "").strip()

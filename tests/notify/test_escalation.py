@@ -114,8 +114,17 @@ def test_like_channels_are_numbered_and_named_without_their_secrets():
     tables = [{"url": "tgram://123:SECRET/9"}] * 2 + [
         {"command": ["/bin/buzz", "SECRET"]},
         {"url_file": "a/b"},
+        {"command": ["curl -d @- https://pager.example/SECRET"]},
     ]
-    assert list(by_name(msgspec.convert(tables, list[NotifySettings]))) == ["tgram", "tgram 2", "buzz", "b"]
+    names = by_name(msgspec.convert(tables, list[NotifySettings]))
+    assert list(names) == ["tgram", "tgram 2", "buzz", "b", "curl"]
+
+
+@pytest.mark.parametrize("between", [",", ", ", " ", ";", "\n"])
+def test_a_list_of_urls_is_refused_but_not_a_url_within_one(between):
+    NotifySettings(url="ntfys://ntfy.example/anne?click=https://flat.example/&tags=a,b")
+    with pytest.raises(ValueError, match="one Apprise URL"):
+        NotifySettings(url=f"ntfys://ntfy.example/anne{between}tgram://123:SECRET/9")
 
 
 def attempts(events, works, seconds=100):
