@@ -75,7 +75,7 @@ def plants(folder: Path) -> Iterator[Sequence[Cell]]:
         ("loop", "sticky, each 10 s", sticky, 7 * 24),
     ]
     for profile, name, plant, hours in cases:
-        write_recording(path := folder / "long.csv", [samples := plant.run(hours * 3600)])
+        write_recording(path := folder / f"{name}.csv", [samples := plant.run(hours * 3600)])
         replay_s = command_s(ROOT, "replay", profile, path)
         # Live, rows come one at a time. The last hour is timed, when the history is full.
         monitor, hour = Monitor(profile, load_profile(profile)), len(samples) // hours

@@ -28,6 +28,11 @@ def _no_rows() -> FloatArray:
     return np.empty((4, 0))
 
 
+def _joined(old: FloatArray, new: FloatArray) -> FloatArray:
+    """Readings keep seven digits, so that every checkpoint of them compresses well."""
+    return np.hstack([old, np.vstack([new[0], new[1:].astype(np.float32)])])
+
+
 class History(msgspec.Struct):
     fine: FloatArray = msgspec.field(default_factory=_no_rows)
     coarse: FloatArray = msgspec.field(default_factory=_no_rows)
@@ -54,17 +59,13 @@ class History(msgspec.Struct):
             rows[:, starts] + np.add.reduceat(rows - rows[:, starts.repeat(counts)], starts, axis=1) / counts
         )
         kept = opens_slice | (np.diff(rows[0] // _FINEST_S, prepend=0) > 0)
-        self.fine, self.coarse = np.hstack([self.fine, rows[:4, kept]]), np.hstack([self.coarse, means[:4]])
+        self.fine, self.coarse = _joined(self.fine, rows[:4, kept]), _joined(self.coarse, means[:4])
         for index, row in zip(slices[starts].tolist(), means.T.tolist(), strict=True):
             readings[index] = Reading(*row)
         return readings
 
     def trim(self) -> None:
-        if self.fine.shape[1] > 2 * _FINE_ROWS or self.coarse.shape[1] > _COARSE_ROWS:
-            self.fine, self.coarse = (
-                self.fine[:, -2 * _FINE_ROWS :].copy(),
-                self.coarse[:, -_COARSE_ROWS:].copy(),
-            )
+        self.fine, self.coarse = self.fine[:, -_FINE_ROWS:].copy(), self.coarse[:, -_COARSE_ROWS:].copy()
 
     def traces(self, until_s: float) -> list[Trace]:
         """Those with enough rows. The fine one is left out unless it shows more."""
