@@ -24,7 +24,6 @@ from tests.support.recordings import write_recording
 
 ROOT = Path(__file__).parents[1]
 RECORDINGS, HEALTHY_S, FAULTY_S = 18, 2400, 1200
-REPEATS = 2
 
 
 def command_s(checkout: Path, *arguments: object) -> float:
@@ -61,8 +60,7 @@ def commands(folder: Path, other: Path, data: Path | None) -> Iterator[Sequence[
         count = len(index.read_text().splitlines()) - 1
         for command, *options in (["evaluate"], ["fit", "-o", str(folder / "fitted.toml"), "--force"]):
             arguments = (command, profile, index, "--jobs", 1, *options)
-            pairs = [[command_s(checkout, *arguments) for checkout in (other, ROOT)] for _ in range(REPEATS)]
-            theirs, ours = (1000 * min(times) / count for times in zip(*pairs, strict=True))
+            theirs, ours = (1000 * command_s(checkout, *arguments) / count for checkout in (other, ROOT))
             yield f"{command} {profile}", name, round(theirs), round(ours), f"{theirs / ours:.1f}"
 
 
@@ -77,7 +75,7 @@ def plants(folder: Path) -> Iterator[Sequence[Cell]]:
     for profile, name, plant, hours in cases:
         write_recording(path := folder / f"{name}.csv", [samples := plant.run(hours * 3600)])
         replay_s = command_s(ROOT, "replay", profile, path)
-        # Live, rows come one at a time. The last hour is timed, when the history is full.
+        # Live, rows come one at a time. The sixth hour is timed, when the history is full.
         monitor, hour = Monitor(profile, load_profile(profile)), len(samples) // hours
         monitor.feed(samples[: 5 * hour])
         rows, start_s = [samples[row : row + 1] for row in range(5 * hour, 6 * hour)], time.process_time()
