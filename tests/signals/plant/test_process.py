@@ -230,3 +230,21 @@ def test_chunks_and_restarts_change_nothing():
         return [(one.evidence, one.status, one.probabilities) for one in slices]
 
     assert seen([0, 260]) == seen([0, *range(25, 75), 131, 172, 260])
+
+
+def test_every_set_of_channels_gives_raised_cleared_raised():
+    scales = np.repeat([1, 1.4, 1, 1.4], [420, 40, 60, 40])
+    values = Pump().run(len(scales)).values[:, :5] * scales[:, None]
+    for count in range(1, 6):
+        for chosen in itertools.combinations(range(5), count):
+            watch, names = Watch("process"), tuple(Pump.channels[number] for number in chosen)
+            watch.feed(Samples(np.arange(560.0), names, values[:, chosen]))
+            assert watch.history("process_deviation") == ["raised", "cleared", "raised"], names
+
+
+def test_a_drift_that_goes_back_and_returns_is_raised_cleared_raised():
+    watch, t = Watch("process"), np.arange(0, 30_000, 10.0)
+    flow = np.interp(t, [5000, 13_000, 21_000, 29_000], [60, 53, 60, 53])
+    watch.feed(Samples(t, ("flow",), flow[:, None]))
+    assert watch.history("process_drift") == ["raised", "cleared", "raised"]
+    assert watch.history("process_deviation") == []
