@@ -64,6 +64,8 @@ def check_times(scenario: Scenario, world: World, devices: Sequence[DeviceTable]
         "sensor_fault": [fault.at_s for fault in scenario.sensor_faults],
         "link_fault": [fault.at_s for fault in scenario.link_faults],
         "broker_outage": [outage.at_s for outage in scenario.broker_outages],
+        "crash": [crash.at_s for crash in scenario.crashes],
+        "notify": [step.down.at_s for step in scenario.notify if step.down],
         "press": [press.at_s for press in scenario.presses],
         "command": [command.at_s for command in scenario.commands],
         "expect": [expectation.between_s[0] for expectation in scenario.expectations],
@@ -74,6 +76,8 @@ def check_times(scenario: Scenario, world: World, devices: Sequence[DeviceTable]
     for at_s in starts_s["command"]:
         if any(outage.covers(at_s) for outage in scenario.broker_outages):
             raise InputError(f"command: at {at_s:g} s the broker is out, so it would be lost. Send it later.")
+    if any(crash.at_s + crash.for_s >= duration_s for crash in scenario.crashes):
+        raise InputError("crash: the daemon would not be started again before the end. Shorten for_s.")
 
 
 def check_names(scenario: Scenario, profile: Profile) -> None:
@@ -83,7 +87,8 @@ def check_names(scenario: Scenario, profile: Profile) -> None:
     for press in scenario.presses:
         _require(press.button, profile.buttons, "press: button")
     for expected in scenario.expectations:
-        _require(expected.alarm, alarms, "expect: alarm")
+        for alarm in expected.alarms:
+            _require(alarm, alarms, "expect: alarm")
         _require(expected.notify, [step.name for step in scenario.notify], "expect: notify")
         # A signal may give words that the profile does not describe, but their absence would always hold.
         for key in (key for key, value in expected.status.items() if value == ""):

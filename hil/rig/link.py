@@ -26,6 +26,8 @@ SETTLING_ROWS = 8
 
 
 class Link:
+    """`whole` names the scenario and its length, for the line of progress."""
+
     def __init__(
         self,
         device: DeviceTable,
@@ -33,6 +35,7 @@ class Link:
         faults: Sequence[LinkFault],
         rng: np.random.Generator,
         log: BinaryIO,
+        whole: str,
     ) -> None:
         self.device, self.sender = device, sender
         self.faults = [fault for fault in faults if fault.device in (None, device.name)]
@@ -42,7 +45,7 @@ class Link:
         self.intact_until_s = 0.0
         self.recovered_s = 0.0
         """When the host should be over the latest fault."""
-        self._rng, self._log = rng, log
+        self._rng, self._log, self._whole = rng, log, whole
         self._in_flight: deque[tuple[float, bytes]] = deque()
         self._booting = False
         self._settled_rows = 0
@@ -64,6 +67,9 @@ class Link:
         rate = self.device.clock_rate if self.sender.has_clock else 1.0
         return max(0.0, (t - self.sender.zero_t) / rate)
 
+    def excuse_until(self, at_s: float) -> None:
+        self.recovered_s, self._settled_rows = max(self.recovered_s, at_s), 0
+
     def advance(self, start_s: float, end_s: float) -> bytes:
         """What reaches the host at `end_s`."""
         faults = [fault for fault in self.faults if fault.covers(start_s)]
@@ -74,7 +80,7 @@ class Link:
             data = self._rng.bytes(BOOT_NOISE_BYTES)
         self._booting = "reset" in kinds
         sent = self.sender.send(end_s)
-        progress.add_rows(sent.rows, f"at {end_s:,.0f} s")
+        progress.add_rows(sent.rows, f"{end_s:,.0f} of {self._whole}")
         self.plugged = "unplug" not in kinds and self.sender.is_connected
         faulted = data = data + sent.data
         for fault in faults:
@@ -84,8 +90,7 @@ class Link:
             self._in_flight.append((due_s, faulted))
         if faulted != data or kinds - {"drop", "corrupt", "burst"} or not self.plugged:
             reconnecting_s = MAX_RETRY_S if not self.plugged and self.device.link != "serial" else 0.0
-            self.recovered_s = max(self.recovered_s, due_s + RECOVERY_S + reconnecting_s)
-            self._settled_rows = 0
+            self.excuse_until(due_s + RECOVERY_S + reconnecting_s)
         elif sent.rows and start_s >= self.recovered_s and due_s == end_s:
             self.intact_rows += sent.rows
             self._settled_rows += sent.rows
@@ -132,4 +137,11 @@ def open_link(
         faults += [LinkFault("unplug", at_s=o.at_s, for_s=o.for_s) for o in scenario.broker_outages]
     rng = np.random.default_rng([scenario.seed, *device.name.encode()])
     log = stack.enter_context((folder / f"{device.name}.bytes").open("wb"))
-    return Link(device, sender_for(plan, device, stack, t_unit), faults, rng, log)
+    return Link(
+        device,
+        sender_for(plan, device, stack, t_unit),
+        faults,
+        rng,
+        log,
+        f"{plan.world.duration_s:,.0f} s of {plan.name}",
+    )

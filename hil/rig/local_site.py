@@ -1,5 +1,6 @@
 """The real daemon as a process, between the rig's wires and a broker."""
 
+import math
 import subprocess
 import sys
 import time
@@ -15,6 +16,7 @@ from edge.control.client import DaemonUnreachable, fetch_status
 from edge.control.status import SiteStatus
 from edge.mqtt.settings import Credentials, MqttSettings
 from hil.rig.broker import LOOPBACK, Relay, embedded_broker
+from hil.rig.link import RECOVERY_S
 from hil.rig.plan import monitor_table
 from hil.rig.playback import Playback, play, received
 from hil.rig.recipients import Recipients
@@ -78,9 +80,11 @@ class LocalSite:
         self.config.write_text(tomli_w.dumps(document), encoding="utf-8")
         self.paths = locate(self.config)
         self._log = folder / "daemon.log"
-        with self._log.open("w") as log:
-            command = [*EDGEMON, "run", str(self.config.absolute())]
-            self._daemon = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        self._start_daemon()
+        self._before_crashes: list[SiteStatus] = []
+        """A daemon's counters end with it."""
+        self._restart_s: float | None = None
+        self._is_starting = False
         stack.callback(self._stop_daemon)
 
     def wait_until_ready(self) -> None:
@@ -93,8 +97,19 @@ class LocalSite:
 
     def play(self, playbacks: Sequence[Playback], speed: float) -> Iterator[float]:
         outages = [outage for playback in playbacks for outage in playback.plan.scenario.broker_outages]
+        crashes = sorted((c for each in playbacks for c in each.plan.scenario.crashes), key=lambda c: c.at_s)
         for now_s in play(playbacks, self._wires, self.subscriber, speed):
-            self._require_daemon()
+            while crashes and crashes[0].at_s <= now_s and not self._is_down():
+                self._crash(now_s + crashes.pop(0).for_s)
+            if self._restart_s is not None and now_s >= self._restart_s:
+                self._restart_s, self._is_starting = None, True
+                self._start_daemon()
+            if self._is_down():
+                for link in (link for playback in playbacks for link in playback.links):
+                    link.excuse_until(now_s + RECOVERY_S)
+            if self._restart_s is None:
+                self._require_daemon()
+            self._recipients.switch(now_s)
             self._relay.switch(on=not any(outage.covers(now_s) for outage in outages))
             self._recipients.collect(now_s)
             yield now_s
@@ -102,12 +117,10 @@ class LocalSite:
     def settle(self) -> SiteStatus:
         """Wait until all that was sent has been filtered, and all that came of it has been received."""
         self._relay.switch(on=True)
-        for wire in self._wires.values():
-            if isinstance(wire, PtyWire):
-                wire.drain()
-        read = None
-        while self._networked and read != (read := self._bytes_read()):
-            self.subscriber.listen(time.monotonic() + IN_TRANSIT_S)
+        self._recipients.switch(math.inf)
+        if self._is_down():
+            raise RigFailure("the daemon was not back from its crash by the end")
+        self._drain()
         self.subscriber.wait_until(self._has_every_command, "the daemon did not get every command")
         report = self._report()
         self.subscriber.wait_until(lambda: not self._report().outbox, "the daemon did not deliver its events")
@@ -124,14 +137,42 @@ class LocalSite:
         seen = received(playback, self.subscriber, scenario_s)
         seen.messages = self._recipients.messages
         if report:
-            seen.rows_read = {
-                link.device.name: report.sources[link.device.name].samples for link in playback.links
-            }
-            seen.rows_filtered = report.monitors[playback.monitor].counters.get("samples", 0)
+            reports, names = [*self._before_crashes, report], [link.device.name for link in playback.links]
+            seen.rows_read = {name: sum(each.sources[name].samples for each in reports) for name in names}
+            seen.rows_filtered = sum(
+                each.monitors[playback.monitor].counters.get("samples", 0) for each in reports
+            )
             seen.filtered_until_s = scenario_s(report.t[playback.monitor])
-            if refused := report.counters["commands"]["refused"]:
+            if refused := sum(each.counters["commands"]["refused"] for each in reports):
                 seen.errors.append(f"the daemon refused {refused} of the commands; its log says why")
         return seen
+
+    def _start_daemon(self) -> None:
+        with self._log.open("a") as log:
+            command = [*EDGEMON, "run", str(self.config.absolute())]
+            self._daemon = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+    def _crash(self, restart_s: float) -> None:
+        self._before_crashes.append(self._report())
+        self._daemon.kill()
+        self._daemon.wait()
+        self._restart_s = restart_s
+
+    def _is_down(self) -> bool:
+        if self._is_starting:
+            self._require_daemon()
+            with suppress(DaemonUnreachable):
+                fetch_status(self.paths.socket)
+                self._is_starting = False
+        return self._is_starting or self._restart_s is not None
+
+    def _drain(self) -> None:
+        for wire in self._wires.values():
+            if isinstance(wire, PtyWire):
+                wire.drain()
+        read = None
+        while self._networked and read != (read := self._bytes_read()):
+            self.subscriber.listen(time.monotonic() + IN_TRANSIT_S)
 
     def _wire(self, device: DeviceTable, site: str, folder: Path) -> PtyWire | TopicWire | SocketWire:
         if device.link == "topic":
@@ -153,8 +194,8 @@ class LocalSite:
         return all(self._bytes_read())
 
     def _has_every_command(self) -> bool:
-        counts = self._report().counters["commands"]
-        return counts["obeyed"] + counts["refused"] >= self.subscriber.commands_sent
+        counts = [report.counters["commands"] for report in (*self._before_crashes, self._report())]
+        return sum(each["obeyed"] + each["refused"] for each in counts) >= self.subscriber.commands_sent
 
     def _report(self) -> SiteStatus:
         self._require_daemon()

@@ -35,7 +35,17 @@ from hil.rig.world import World, captured_world, recorded_world, world_of
 SHIPPED_FOLDER = Path(__file__).parents[1] / "scenarios"
 MONITOR = "subject"
 _RIGS_OWN_KEYS = ("name", "profile", "source", "units")
-_ARRAYS = ("device", "sensor_fault", "link_fault", "broker_outage", "command", "expect", "press", "notify")
+_ARRAYS = (
+    "device",
+    "sensor_fault",
+    "link_fault",
+    "broker_outage",
+    "command",
+    "expect",
+    "press",
+    "notify",
+    "crash",
+)
 _UNUSED_LOCATIONS: dict[str, tuple[str, str]] = {
     "serial": ("port", "{0}"),
     "socket": ("port", "socket://unused.invalid:{0}"),

@@ -65,6 +65,7 @@ def _needs_real_time(playback: Playback, subscriber: Subscriber, at_s: float) ->
         ) <= BURSTY_TIMEOUT_S  # A silence, unless it is slow.
     spans = [(period.at_s, period.end_s) for period in (*scenario.link_faults, *scenario.broker_outages)]
     spans += [(command.at_s, command.at_s) for command in scenario.commands]
+    spans += [(crash.at_s, crash.at_s) for crash in scenario.crashes]
     return any(start_s - REAL_TIME_BEFORE_S <= at_s < end_s + REAL_TIME_AFTER_S for start_s, end_s in spans)
 
 

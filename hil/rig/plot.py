@@ -43,7 +43,7 @@ def save_plot(result: Result) -> None:
     }
     readings = by_unit(traces, profile.channels)[:MAX_READINGS_PANELS]
     words = _status_rows(result)
-    expected = [_row(e.alarm, e.notify) for e in result.plan.scenario.expectations if e.alarm]
+    expected = [_row(alarm, e.notify) for e in result.plan.scenario.expectations for alarm in e.alarms]
     happened = [timed.event.alarm for timed in result.events]
     happened += [_row(timed.event.alarm, timed.notify) for timed in result.messages]
     alarms = list(dict.fromkeys(expected + happened))
@@ -145,9 +145,9 @@ def _draw_beliefs(axes: Axes, node: str, curves: dict[str, FloatArray], result: 
 
 
 def _draw_alarms(axes: Axes, alarms: list[str], result: Result) -> None:
-    for expected in (e for e in result.plan.scenario.expectations if e.alarm):
+    for expected, alarm in ((e, alarm) for e in result.plan.scenario.expectations for alarm in e.alarms):
         start_s, end_s = expected.between_s
-        y = alarms.index(_row(expected.alarm or "", expected.notify))
+        y = alarms.index(_row(alarm, expected.notify))
         axes.barh(y, end_s - start_s, left=start_s, color="#2a9d5c30", edgecolor="#2a9d5c", label="expected")
     for at_s, event, notify in (*((*timed, None) for timed in result.events), *result.messages):
         colour = "crimson" if event.event == "raised" else "black"

@@ -10,6 +10,8 @@ from edge.core.messages import Event
 from hil.rig.scenario import NotifyStep
 from hil.rig.seen import TimedMessage
 
+_SCRIPT = 'test ! -e "$0.down" && cat >> "$0"'
+
 
 class Recipients:
     def __init__(self, steps: Sequence[NotifyStep], folder: Path) -> None:
@@ -18,7 +20,14 @@ class Recipients:
         self._lines_read = dict.fromkeys(steps, 0)
 
     def tables(self) -> Iterator[dict[str, Any]]:
-        return (step.table(["sh", "-c", 'cat >> "$0"', path.name]) for step, path in self._files.items())
+        return (step.table(["sh", "-c", _SCRIPT, path.name]) for step, path in self._files.items())
+
+    def switch(self, now_s: float) -> None:
+        for step, path in self._files.items():
+            if step.down and step.down.covers(now_s):
+                Path(f"{path}.down").touch()
+            elif step.down:
+                Path(f"{path}.down").unlink(missing_ok=True)
 
     def collect(self, now_s: float) -> None:
         for step, path in self._files.items():

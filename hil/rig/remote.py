@@ -79,6 +79,8 @@ class RemoteRig:
             return "its [monitor] table cannot be applied to another device"
         if plan.scenario.broker_outages:
             return "another device cannot be cut off from its broker"
+        if plan.scenario.crashes:
+            return "the rig cannot kill the daemon of another device"
         if plan.scenario.notify:
             return "the rig cannot hear the messages of another device"
         if plan.firmware or plan.capture:

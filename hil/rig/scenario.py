@@ -166,6 +166,13 @@ class TimedCommand(Command, frozen=True, kw_only=True):
         return msgspec.convert(self, Command, from_attributes=True)
 
 
+class Crash(Table, frozen=True):
+    """The daemon is killed, and started again."""
+
+    at_s: Moment
+    for_s: Duration = 1.0
+
+
 class Press(Table, frozen=True):
     button: str
     at_s: Moment
@@ -180,16 +187,20 @@ class NotifyStep(Table, frozen=True):
     events: tuple[EventKind, ...] | None = None
     alarms: tuple[str, ...] = ()
     min_priority: Priority = "low"
+    down: Interval | None = None
+    """When its channel refuses every message."""
 
     def table(self, command: list[str]) -> dict[str, Any]:
-        return {**msgspec.to_builtins(self), "after_s": self.after_s, "command": command}
+        keys = msgspec.to_builtins(msgspec.structs.replace(self, down=None))
+        return {**keys, "after_s": self.after_s, "command": command}
 
 
 class Expectation(Table, frozen=True):
     """An alarm's event, a message about one, or words of the monitor's status."""
 
     between_s: tuple[Moment, Moment]
-    alarm: str | None = None
+    alarm: str | tuple[str, ...] = ()
+    """Of several, any will do."""
     event: EventKind = "raised"
     because: str | tuple[str, ...] = ()
     notify: str | None = None
@@ -202,7 +213,7 @@ class Expectation(Table, frozen=True):
     def __post_init__(self) -> None:
         if self.between_s[0] > self.between_s[1]:
             raise ValueError("between_s is [earliest, latest].")
-        if (self.alarm is None) == (not self.status):
+        if bool(self.alarm) == bool(self.status):
             raise ValueError('give an alarm, or else a status such as status.protection = "protected".')
         if self.status and (self.because or self.notify or self.event != "raised"):
             raise ValueError("because, notify and event apply only to an alarm.")
@@ -213,7 +224,11 @@ class Expectation(Table, frozen=True):
 
     @property
     def phrases(self) -> tuple[str, ...]:
-        return tuple(filter(None, (self.because,) if isinstance(self.because, str) else self.because))
+        return _listed(self.because)
+
+    @property
+    def alarms(self) -> tuple[str, ...]:
+        return _listed(self.alarm)
 
     @property
     def what(self) -> str:
@@ -222,13 +237,17 @@ class Expectation(Table, frozen=True):
                 f'{key} "{value}"' if isinstance(value, str) else f"{key} from {value[0]:g} to {value[1]:g}"
                 for key, value in self.status.items()
             )
-        return f"{self.notify} told of " * bool(self.notify) + f"{self.alarm} {self.event}"
+        return f"{self.notify} told of " * bool(self.notify) + f"{' or '.join(self.alarms)} {self.event}"
 
     def __str__(self) -> str:
         reason = " because of " + " and ".join(f'"{words}"' for words in self.phrases) if self.phrases else ""
         first_s, last_s = (f"{at_s:.10g}" for at_s in self.between_s)
         when = f"throughout {first_s} to {last_s}" if self.throughout else f"between {first_s} and {last_s}"
         return f"{self.what} {when} s{reason}"
+
+
+def _listed(words: str | tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(filter(None, (words,) if isinstance(words, str) else words))
 
 
 class RecordingTable(Table, frozen=True):
@@ -277,6 +296,7 @@ class Scenario(Table, frozen=True):
     sensor_faults: tuple[FailingSensor, ...] = msgspec.field(default=(), name="sensor_fault")
     link_faults: tuple[LinkFault, ...] = msgspec.field(default=(), name="link_fault")
     broker_outages: tuple[Interval, ...] = msgspec.field(default=(), name="broker_outage")
+    crashes: tuple[Crash, ...] = msgspec.field(default=(), name="crash")
     notify: Annotated[tuple[NotifyStep, ...], Meta(max_length=32)] = ()
     commands: tuple[TimedCommand, ...] = msgspec.field(default=(), name="command")
     expectations: tuple[Expectation, ...] = msgspec.field(default=(), name="expect")

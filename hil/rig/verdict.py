@@ -32,7 +32,7 @@ def judge(plan: Plan, seen: Seen) -> Verdict:
     # Each event meets one expectation, so the most demanding choose first.
     for index, expected in sorted(
         enumerate(expectations),
-        key=lambda pair: (pair[1].optional, -len(pair[1].phrases), pair[1].between_s[1]),
+        key=lambda pair: (pair[1].optional, len(pair[1].alarms), -len(pair[1].phrases), pair[1].between_s[1]),
     ):
         at_s, failure = (
             _find_status(expected, seen) if expected.status else _find_event(expected, seen, unclaimed)
@@ -82,7 +82,8 @@ def _find_event(
 def _meets(timed: TimedEvent | TimedMessage, expected: Expectation) -> bool:
     reasons = "; ".join(timed.event.because).casefold()
     return (
-        (timed.event.alarm, timed.event.event) == (expected.alarm, expected.event)
+        timed.event.alarm in expected.alarms
+        and timed.event.event == expected.event
         and (timed.notify if isinstance(timed, TimedMessage) else None) == expected.notify
         and expected.between_s[0] <= timed.at_s <= expected.between_s[1]
         and all(phrase.casefold() in reasons for phrase in expected.phrases)

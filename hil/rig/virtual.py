@@ -32,6 +32,8 @@ class VirtualRig:
     name = "virtual"
 
     def skip_reason(self, plan: Plan) -> str | None:
+        if plan.scenario.crashes or any(step.down for step in plan.scenario.notify):
+            return "a crash or a failing channel needs a real daemon, as on the pty rig"
         return None
 
     def run(self, plan: Plan, folder: Path) -> Seen:

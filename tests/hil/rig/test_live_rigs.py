@@ -217,3 +217,21 @@ def test_a_real_daemon_reads_over_each_transport_and_tells_each_step_in_turn(tmp
     assert result.delays_s[2] > result.delays_s[1]
     config = (result.folder / "evidence/site.toml").read_text()
     assert all(word in config for word in ("socket://", "rfc2217://", "topic =", "-I"))
+
+
+def test_a_message_that_failed_before_a_crash_is_sent_after_it(tmp_path):
+    (tmp_path / "tank.toml").write_text(TANK)
+    leak = {"alarm": "leak", "between_s": [1, 3.5]}
+    scenario = {
+        "profile": "tank.toml",
+        "readings": {"level": {"hz": 10, "timeline": [{"value": LOW, "for_s": 11}]}},
+        "notify": [{"name": "fitter", "alarms": ["leak"], "down": {"at_s": 0, "for_s": 4}}],
+        "crash": [{"at_s": 4, "for_s": 0.1}],
+        "expect": [leak, leak | {"notify": "fitter", "between_s": [4, 11]}],
+    }
+    plan = plan_from_document(scenario, tmp_path / "it.toml")
+    assert "needs a real daemon" in choose_rig().skip_reason(plan)
+    result = run_plan(plan, choose_rig("pty", speed=10), tmp_path, keep=True)
+    assert result.failures == []
+    assert 40 < result.seen.rows_read["device"] < 110
+    assert (result.folder / "evidence/daemon.log").read_text().count("ready") == 2

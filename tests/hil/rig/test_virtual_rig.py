@@ -52,6 +52,7 @@ def test_events_are_timed_from_the_start_whatever_the_device_clock_says(run, wir
         (LEAK + "stays = true", ["did not stay: leak cleared at 17.0 s"]),
         (LEAK + LEAK.replace("leak", "sensor_fault"), ["missed: sensor_fault raised"]),
         (LEAK + '[[command]]\nat_s = 1\ncommand = "replaced"\nvalve = 1', ["the command at 1 s was refused"]),
+        (LEAK.replace('"leak"', '["sensor_fault", "leak"]'), []),
         (LEAK + 'because = "level is LOW"', []),
         (LEAK + "optional = true\n" + LEAK, []),
         ("[monitor]\nalarms.leak.raise_above = 0.99", []),
