@@ -73,7 +73,9 @@ def explain(
     ranked = sorted(weights, key=lambda pair: -weights[pair])
     strong = [pair for pair in ranked if weights[pair] >= math.log(MIN_ODDS_RATIO)]
     chosen = strong[:MAX_REASONS] or [pair for pair in ranked[:1] if weights[pair] > 1e-9]
-    reasons = [phrases[pair] for pair in chosen]
+    # "Far below" leaves no need for "below".
+    words = {pair: set(phrases[pair].split()) for pair in chosen}
+    reasons = [phrases[a] for a in chosen if not any(a[0] == b[0] and words[a] < words[b] for b in chosen)]
     if len(states) > 1 or not chosen:
         state = max(states, key=belief.__getitem__)
         phrase = profile.words.get(node, {}).get(state, f"{node} is {state}")

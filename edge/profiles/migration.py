@@ -4,13 +4,13 @@ Settings that have moved are moved in any document, so that a config's overrides
 """
 
 import copy
-import difflib
 import math
 from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from edge.core.documents import read_toml
+from edge.core.errors import nearest
 
 _Table: TypeAlias = dict[str, Any]
 
@@ -65,7 +65,7 @@ def undeclared_channels(used: Iterable[str], declared: Iterable[str], needed: It
     unread = set(declared) - set(used)
     if set(needed) - set(used):
         return []
-    return [name for name in used if name not in declared and not difflib.get_close_matches(name, unread)]
+    return [name for name in used if name not in declared and not nearest(name, unread)]
 
 
 def _all_tables(tables: object) -> bool:

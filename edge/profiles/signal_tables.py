@@ -12,19 +12,18 @@ from edge.model.network import Network
 from edge.observations import kinds
 from edge.observations.base import Observation
 from edge.profiles.channels import ChannelSpec
-from edge.signals import generic, plant, wearer
 from edge.signals.base import SOLE, Signal, feature_name
+from edge.signals.kinds import KINDS
 from edge.signals.run import Feature
 
-_SIGNALS = {str(kind.__struct_config__.tag): kind for kind in generic.KINDS + wearer.KINDS + plant.KINDS}
 _OBSERVATIONS = {str(kind.__struct_config__.tag): kind for kind in kinds.KINDS}
 
 
 def load_signal(table: dict[str, Any], slice_s: float, packages: Collection[str], where: str) -> Signal[Any]:
     name = str(table.get("kind", ""))
     if ":" not in name:
-        require(name, [*_SIGNALS, "bins", "state"], f"{where}: kind")
-    kind = _SIGNALS.get(name) or _imported(name, packages, where)
+        require(name, [*KINDS, "bins", "state"], f"{where}: kind")
+    kind = pkgutil.resolve_name(KINDS[name]) if name in KINDS else _imported(name, packages, where)
     signal: Signal[Any] = convert({key: value for key, value in table.items() if key != "kind"}, kind, where)
     try:
         signal.check_slice(slice_s)
