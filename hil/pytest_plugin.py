@@ -1,7 +1,7 @@
 """The `edgemon_rig` fixture. Every pytest run loads this module, so the rig is imported only on use."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -31,7 +31,11 @@ class RigFixture:
     results: Path
 
     def run(
-        self, scenario: str | Path | Mapping[str, Any], seed: int | None = None, check: bool = True
+        self,
+        scenario: str | Path | Mapping[str, Any],
+        seed: int | None = None,
+        check: bool = True,
+        signal_packages: Sequence[str] = (),
     ) -> "Result":
         """Run a shipped scenario, a file, or the tables of one, and with `check` fail the test if it fails.
 
@@ -42,10 +46,12 @@ class RigFixture:
         from hil.rig.runner import run_plan
 
         if isinstance(scenario, Mapping):
-            plan = plan_from_document(_as_toml(scenario), self.test_file, seed)
+            plan = plan_from_document(_as_toml(scenario), self.test_file, seed, signal_packages)
         else:
             beside = self.test_file.parent / scenario
-            plan = load_plan(beside if Path(scenario).suffix or beside.is_file() else scenario, seed)
+            plan = load_plan(
+                beside if Path(scenario).suffix or beside.is_file() else scenario, seed, signal_packages
+            )
         if reason := self.rig.skip_reason(plan):
             pytest.skip(f"{plan.name} cannot run on the {self.rig.name} rig: {reason}")
         result = run_plan(plan, self.rig, self.results)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from edge.cli.data.replay_options import packages_option
 from edge.cli.tables import print_table
 from edge.core import progress
 from edge.core.documents import read_toml
@@ -47,6 +48,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--port", "ports", multiple=True, help="Serial rig: the port wired to each of its sources.")
 @click.option("--monitor", help="Serial rig: which of its monitors to test.")
 @click.option("--relearn", is_flag=True, help="Serial rig: erase what it has learned before each scenario.")
+@packages_option
 def run(
     scenarios: tuple[str, ...],
     every: bool,
@@ -65,6 +67,7 @@ def run(
     ports: tuple[str, ...],
     monitor: str | None,
     relearn: bool,
+    packages: tuple[str, ...],
 ) -> None:
     """Run scenarios, and exit with 1 if any fails.
 
@@ -74,7 +77,7 @@ def run(
         raise click.UsageError("--pass-rate and --jobs apply only with --seeds.")
     names = (*_expanded(scenarios), *(shipped_scenarios().values() if every else ()))
     with progress.shown():
-        plans = [load_plan(name, seed) for name in names]
+        plans = [load_plan(name, seed, packages) for name in names]
     if any(plan.scenario.seed + (seeds or 1) - 1 > MAX_SEED for plan in plans):
         raise click.UsageError(f"The last seed would be above {MAX_SEED}. Give a lower --seed.")
     if not plans:

@@ -67,6 +67,7 @@ class LocalSite:
         }
         document = {
             "site": site,
+            "signal_packages": sorted({name for each in playbacks for name in each.plan.profile.packages}),
             "mqtt": mqtt,
             "notify": [*notify, *self._recipients.tables()],
             "source": [plan.source_table(d, self._wires[d.name].location) for plan, d in devices],

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,25 +12,20 @@ from msgspec.structs import replace
 
 from edge.config.monitors import LoadedProfiles
 from edge.config.site import Config, config_from_document
-from edge.config.template import slow_timeout_s
 from edge.core.documents import convert, convert_each, read_toml
 from edge.core.errors import InputError, suggest
 from edge.profiles.loading import SHIPPED, profile_path
 from edge.profiles.profile import Profile
-from edge.recordings.capture import Capture, Layout, read_capture
-from edge.recordings.columns import Columns
-from edge.recordings.reader import read_recording
-from edge.recordings.replay import read_for
-from firmware_bridge.settings import MAX_SECONDS
-from firmware_bridge.sources import DEFAULT_TIMEOUT_S
-from firmware_bridge.transports.choice import BURSTY_TIMEOUT_S
+from edge.recordings.capture import Capture
 from hil.avr.board import Board
 from hil.avr.firmware import REFERENCE, Firmware, Input, load_firmware
 from hil.readings import Drawing
 from hil.rig.checks import check_devices, check_names, check_times
+from hil.rig.devices import completed, layout_of, source_table, unused_location
+from hil.rig.files import maps_columns, read_captured, read_recorded
 from hil.rig.scenario import CaptureTable, DeviceTable, RecordingTable, Scenario
 from hil.rig.steps import step_end_s
-from hil.rig.world import World, captured_world, recorded_world, world_of
+from hil.rig.world import World, captured_world, world_of
 
 SHIPPED_FOLDER = Path(__file__).parents[1] / "scenarios"
 MONITOR = "subject"
@@ -46,15 +41,6 @@ _ARRAYS = (
     "notify",
     "crash",
 )
-_UNUSED_LOCATIONS: dict[str, tuple[str, str]] = {
-    "serial": ("port", "{0}"),
-    "socket": ("port", "socket://unused.invalid:{0}"),
-    "rfc2217": ("port", "rfc2217://unused.invalid:{0}"),
-    "ble": ("port", "ble://00:00:00:00:00:{0:02}"),
-    "topic": ("topic", "{0}"),
-    "command": ("command", "unused"),
-}
-
 Sources: TypeAlias = list[dict[str, Any]]
 
 
@@ -96,30 +82,37 @@ class Plan:
             replace(table, channels=device.channels, rate_hz=None, format=None, clock_start_s=0.0)
             for table, device in zip(self.scenario.devices, self.devices, strict=True)
         )
-        return _planned(replace(self.scenario, firmware=program, devices=devices), self.config.path)
+        return _planned(
+            replace(self.scenario, firmware=program, devices=devices), self.config.path, self.profile.packages
+        )
 
     def source_table(self, device: DeviceTable, location: Mapping[str, object]) -> dict[str, Any]:
-        return _source_table(device, _layout(self.firmware, self.capture), location)
+        return source_table(device, layout_of(self.firmware, self.capture), location)
 
 
 def shipped_scenarios() -> dict[str, Path]:
     return {path.stem: path for path in sorted(SHIPPED_FOLDER.glob("*.toml"))}
 
 
-def load_plan(name_or_path: str | Path, seed: int | None = None) -> Plan:
+def load_plan(name_or_path: str | Path, seed: int | None = None, packages: Sequence[str] = ()) -> Plan:
     path, shipped = Path(name_or_path), shipped_scenarios()
     if not path.suffix and not path.is_file():
         if str(name_or_path) not in shipped:
             hint = suggest(str(name_or_path), shipped)
             raise InputError(f'"{name_or_path}" is neither a shipped scenario nor a file. {hint}')
         path = shipped[str(name_or_path)]
-    return plan_from_document(read_toml(path), path, seed)
+    return plan_from_document(read_toml(path), path, seed, packages)
 
 
-def plan_from_document(document: Mapping[str, Any], path: Path, seed: int | None = None) -> Plan:
-    """`path` names the scenario, and other paths in it are relative to its folder."""
+def plan_from_document(
+    document: Mapping[str, Any], path: Path, seed: int | None = None, packages: Sequence[str] = ()
+) -> Plan:
+    """`path` names the scenario, and other paths in it are relative to its folder.
+
+    `packages` are those from which its profile may import signals.
+    """
     try:
-        return _planned(_scenario({**document, **({} if seed is None else {"seed": seed})}), path)
+        return _planned(_scenario({**document, **({} if seed is None else {"seed": seed})}), path, packages)
     except InputError as error:
         # The rig's config has no file, and its monitor no name that the user knows.
         message = str(error).removeprefix(f"{path}: ").replace(f'monitor "{MONITOR}": ', "")
@@ -143,53 +136,48 @@ def _scenario(document: Mapping[str, Any]) -> Scenario:
     return convert(document, Scenario, "")
 
 
-def _planned(scenario: Scenario, path: Path) -> Plan:
+def _planned(scenario: Scenario, path: Path, packages: Sequence[str]) -> Plan:
     folder = path.absolute().parent
     if taken := [key for key in _RIGS_OWN_KEYS if key in scenario.monitor]:
         raise InputError(f'monitor: the rig sets "{taken[0]}" itself. Remove it.')
     if scenario.profile not in SHIPPED:
         scenario = replace(scenario, profile=str(profile_path(scenario.profile, folder)))
     names = dict.fromkeys(device.name for device in scenario.devices)
-    config_of = partial(_config, scenario, path, {})
+    config_of = partial(_config, scenario, path, packages, {})
     profile = config_of([{"name": name, "port": name} for name in names]).monitors[0].profile
     recorded, capture, firmware = None, None, None
     if (recording := scenario.recording) is not None:
         recording = RecordingTable(recording) if isinstance(recording, str) else recording
         scenario = replace(scenario, recording=replace(recording, file=str(folder / recording.file)))
-        recorded = _recorded(recording, folder / recording.file, scenario, profile)
+        recorded = read_recorded(recording, folder / recording.file, scenario, profile)
     if (table := scenario.capture) is not None:
         table = CaptureTable(file=table) if isinstance(table, str) else table
         scenario = replace(scenario, capture=replace(table, file=str(folder / table.file)))
-        recorded = captured_world(capture := _capture(table, folder / table.file))
+        recorded = captured_world(capture := read_captured(table, folder / table.file))
     if scenario.firmware is not None:
         firmware = load_firmware(scenario.firmware, folder)
         Board(firmware, ()).close()  # Only simavr knows its parts and their pins.
         scenario = scenario if scenario.firmware in REFERENCE else replace(scenario, firmware=firmware)
 
     world = world_of(scenario, recorded)
-    devices = tuple(_device(d, world, profile, firmware, capture) for d in scenario.devices)
+    devices = tuple(completed(d, world, profile, firmware, capture) for d in scenario.devices)
     check_devices(scenario, world, devices, firmware, profile)
     check_times(scenario, world, devices, profile)
     check_names(scenario, profile)
-    layout, sources = _layout(firmware, capture), []
-    for number, device in enumerate(devices, 1):
-        key, address = _UNUSED_LOCATIONS[device.link or ""]
-        location = {key: [address] if key == "command" else address.format(number)}
-        sources.append(_source_table(device, layout, location))
+    layout = layout_of(firmware, capture)
+    sources = [source_table(d, layout, unused_location(d, number)) for number, d in enumerate(devices, 1)]
     if not layout:
         _check_channels(scenario, devices, profile, config_of)
     return Plan(path.stem, scenario, world, devices, config_of(sources), recorded, firmware, capture)
 
 
-def _config(scenario: Scenario, path: Path, loaded: LoadedProfiles, sources: Sources) -> Config:
+def _config(
+    scenario: Scenario, path: Path, packages: Sequence[str], loaded: LoadedProfiles, sources: Sources
+) -> Config:
     monitor = monitor_table(scenario, MONITOR, [source["name"] for source in sources])
     notify = [step.table(["unused"]) for step in scenario.notify]
     document = {"site": "rig", "source": sources, "monitor": [monitor], "notify": notify}
-    return config_from_document(document, path, loaded)
-
-
-def _maps_columns(scenario: Scenario) -> bool:
-    return bool(scenario.monitor.keys() & {"channels", "column_pattern"})
+    return config_from_document(document | {"signal_packages": packages}, path, loaded)
 
 
 def _check_channels(
@@ -198,7 +186,7 @@ def _check_channels(
     profile: Profile,
     config_of: Callable[[Sources], Config],
 ) -> None:
-    if _maps_columns(scenario):  # Naming the columns lets the config's checks follow the mapping.
+    if maps_columns(scenario):  # Naming the columns lets the config's checks follow the mapping.
         sources = [{"name": d.name, "port": d.name, "format": "csv", "columns": d.channels} for d in devices]
         config_of(sources)
         return
@@ -211,60 +199,3 @@ def _check_channels(
         c for c in profile.channels if c.casefold() in map(str.casefold, sent)
     ):
         raise InputError(f"{lacking}, but the scenario sends {', '.join(sent)}.")
-
-
-def _recorded(table: RecordingTable, path: Path, scenario: Scenario, profile: Profile) -> World:
-    """As `replay` reads it, unless the scenario itself deals in the file's columns."""
-    columns = Columns(table.map, table.scale, table.offset, table.rate, table.dates)
-    named = {channel for device in scenario.devices for channel in device.channels}
-    try:
-        if _maps_columns(scenario) or named - profile.channels.keys():
-            return recorded_world(read_recording(path, None, columns), path)
-        return recorded_world(read_for(profile, path, columns), path)
-    except InputError as error:
-        if " --" not in str(error):
-            raise
-        example = '{ file = "a.csv", map = { t = "ms" }, scale = { t = 0.001 }, rate = 50 }'
-        raise InputError(f"{error} In a scenario, options are keys, as in recording = {example}.") from None
-
-
-def _capture(table: CaptureTable, path: Path) -> Capture:
-    capture = read_capture(path)
-    source = replace(capture.source, **table.source_keys()) if table.format else capture.source
-    if source.format is None:
-        raise InputError(
-            f"capture: the format of {path.name} was not recognised when it was made. "
-            f'Give it, as in capture = {{ file = "{path.name}", format = "csv" }}.'
-        )
-    return Capture(source, capture.entries)
-
-
-def _layout(firmware: Firmware | None, capture: Capture | None) -> Layout | None:
-    """How to read bytes that the rig does not encode itself."""
-    return capture.source if capture else firmware
-
-
-def _device(
-    table: DeviceTable, world: World, profile: Profile, firmware: Firmware | None, capture: Capture | None
-) -> DeviceTable:
-    layout = _layout(firmware, capture)
-    wired = tuple(name for name in world.channels if not firmware or name in firmware.inputs)
-    channels, link = table.channels or wired, table.link or (capture.source.link if capture else "serial")
-    timeout_s = DEFAULT_TIMEOUT_S if link == "serial" else BURSTY_TIMEOUT_S
-    if layout:
-        timeout_s = max(timeout_s, slow_timeout_s(profile) or 0, (capture and capture.source.timeout_s) or 0)
-    elif (interval_s := 1 / (table.rate_hz or world.rate_of(channels))) > 0.51 * timeout_s:
-        timeout_s = min(3 * interval_s, MAX_SECONDS)
-    wire_format = layout.format if layout else table.format or "frames"
-    return replace(
-        table, channels=channels, format=wire_format, link=link, timeout_s=table.timeout_s or timeout_s
-    )
-
-
-def _source_table(
-    device: DeviceTable, layout: Layout | None, location: Mapping[str, object]
-) -> dict[str, Any]:
-    # A header is sent only once, and a link fault may take it.
-    columns = ("t", *device.channels) if device.format == "csv" else ()
-    keys = (layout or Layout(format=device.format, columns=columns)).source_keys()
-    return {"name": device.name, **location, "timeout_s": device.timeout_s, **keys}

@@ -7,9 +7,11 @@ from hil.cli import main
 from hil.rig.choice import choose_rig
 from hil.rig.plan import load_plan, shipped_scenarios
 from hil.rig.runner import run_plan
+from tests.profiles.test_signal_tables import OWN
 from tests.support.broker import free_port
 from tests.support.rig import LEAK, edgemon_hil, tank_scenario
 from tests.support.tank import TANK
+from tests.web.test_own_signals import PROFILE
 
 
 @pytest.fixture
@@ -93,3 +95,16 @@ def test_many_seeds_give_a_pass_rate_and_delays_and_keep_only_what_failed(tmp_pa
     assert ElementTree.parse(tmp_path / "junit.xml").find("testsuite").get("failures") == str(len(kept))
     lenient = edgemon_hil("run", "noisy.toml", *options, "--pass-rate", len(delays_s) / 12, cwd=tmp_path)
     assert lenient.returncode == 0
+
+
+def test_a_profiles_own_signal_is_imported_only_when_allowed(tmp_path, monkeypatch):
+    (tmp_path / "own_signals.py").write_text(OWN)
+    (tmp_path / "own.toml").write_text(PROFILE)
+    (tmp_path / "it.toml").write_text(
+        'profile = "own.toml"\nexpect = [{alarm = "high", between_s = [3, 5]}]\n'
+        "readings.x.timeline = [{value = 0, for_s = 3}, {value = 1, for_s = 5}]"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    command = ("run", "it.toml", "--no-plot", "--rig=pty", "--speed=20")
+    assert "--signal-package own_signals" in edgemon_hil(*command, cwd=tmp_path).stderr
+    assert "1 passed" in edgemon_hil(*command, "--signal-package", "own_signals", cwd=tmp_path).stdout

@@ -1,8 +1,10 @@
 import pytest
 
+from edge.core.documents import convert, read_toml
 from hil.rig.choice import choose_rig
 from hil.rig.plan import load_plan, shipped_scenarios
 from hil.rig.runner import run_plan
+from hil.rig.scenario import Scenario
 from hil.rig.verdict import judge
 from tests.support.rig import LEAK, tank_scenario
 
@@ -23,8 +25,13 @@ def link_fault(kind, more=""):
 
 
 @pytest.mark.parametrize("name", shipped_scenarios())
-def test_shipped_scenario_passes(name, edgemon_rig):
-    assert edgemon_rig.run(name).passed
+def test_shipped_scenario_passes_or_needs_a_real_daemon(name, tmp_path):
+    plan, rig = load_plan(name), choose_rig()
+    assert bool(rig.skip_reason(plan)) == (name in ("crash-at-impact", "message-retried"))
+    if not rig.skip_reason(plan):
+        result = run_plan(plan, rig, tmp_path, keep=True)
+        assert result.passed, result.lines()
+        assert convert(read_toml(result.folder / "evidence/scenario.toml"), Scenario, name) == plan.scenario
 
 
 def test_at_least_fifteen_scenarios_are_shipped():
