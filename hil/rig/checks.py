@@ -25,7 +25,12 @@ def check_devices(
         if twins := [name for name, count in counts.items() if count > 1]:
             raise InputError(f'device: the {what} "{twins[0]}" is used twice. Give each device its own.')
     if firmware or scenario.capture:
-        unusable = ["format", "clock_start_s", *(() if firmware else ("channels", "drift_ppm"))]
+        unusable = [
+            "format",
+            "clock_start_s",
+            "clock_step_s",
+            *(() if firmware else ("channels", "drift_ppm")),
+        ]
         for key in (key for key in unusable for table in scenario.devices if getattr(table, key)):
             raise InputError(f"device: the {'firmware' if firmware else 'capture'} decides {key}. Remove it.")
     elif any(device.format == "witmotion" and device.channels != AXES for device in devices):

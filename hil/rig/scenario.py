@@ -109,6 +109,7 @@ class DeviceTable(Table, frozen=True):
     link: LinkKind | None = None
     timeout_s: Seconds | None = None
     clock_start_s: Annotated[float, Meta(ge=0, le=4_294_967)] = 0.0
+    clock_step_s: Seconds | None = None
     drift_ppm: Annotated[float, Meta(ge=-10_000, le=10_000)] = 0.0
 
     @property

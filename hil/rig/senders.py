@@ -72,7 +72,8 @@ class Encoded(Sender):
         return self._rows.next_s
 
     def last_of_run_s(self, before_s: float, longest_gap_s: float) -> float:
-        return self._rows.last_of_run_s(before_s, longest_gap_s) if self.has_clock else self.next_s
+        is_timed = self.has_clock and not self._device.clock_step_s
+        return self._rows.last_of_run_s(before_s, longest_gap_s) if is_timed else self.next_s
 
     def send(self, before_s: float) -> Sent:
         if not len(rows := self._rows.take(before_s)):
@@ -80,7 +81,10 @@ class Encoded(Sender):
         device_s = rows.t * self._device.clock_rate
         if self._offset_s is None:
             self._offset_s = -float(device_s[0])
-        ticks = (device_s + self._offset_s) * self._ticks_per_s
+        device_s += self._offset_s
+        if step_s := self._device.clock_step_s:
+            device_s = (device_s + 1e-9) // step_s * step_s
+        ticks = device_s * self._ticks_per_s
         data = self._encoder.encode(Samples(ticks, rows.channels, rows.values))
         return Sent(data, len(rows), float(rows.t[-1])) if data else Sent()
 

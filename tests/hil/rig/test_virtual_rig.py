@@ -140,3 +140,8 @@ def test_a_long_broker_outage_is_an_alarm_and_holds_events_back_without_moving_t
     # Of the reminders after 20 and 40 s, only the newer is still waiting when the broker returns.
     first_reminder_s = next(at_s for at_s, event in events if event.event == "reminder")
     assert 50 <= first_reminder_s <= 55
+
+
+def test_a_coarse_clock_stamps_several_rows_alike(run):
+    lines = delivered(run('[[device]]\nformat = "csv"\nclock_step_s = 0.5')).splitlines()[1:12]
+    assert [float(line.split(b",")[0]) for line in lines] == [0] * 5 + [0.5] * 5 + [1]
