@@ -1,5 +1,6 @@
 """A Gaussian or Student-t density for each state, of a feature or of its distance from a curve."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping
@@ -15,7 +16,6 @@ from edge.signals.run import Feature, Run
 
 _Finite = Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)]
 _MAX_Z = 1e100
-_TAIL_POINTS, _TAIL_WEIGHTS = np.polynomial.legendre.leggauss(48)
 
 
 class StateDensity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -121,9 +121,16 @@ def log_tail(z: FloatArray, dof: float | None) -> FloatArray:
     size = np.abs(z)[..., None]
     # The distance over which the density falls off, so that the points follow any tail.
     reach = 1 / (1 + size) if dof is None else (dof + size * size) / (dof + (dof + 1) * size)
-    u = (_TAIL_POINTS + 1) / 2
+    points, weights = _quadrature()
+    u = (points + 1) / 2
     at_z = log_density(size, dof)
     ratios = np.exp(log_density(size + reach * u / (1 - u), dof) - at_z)
-    beyond = at_z[..., 0] + np.log((ratios * reach * _TAIL_WEIGHTS / (2 * (1 - u) ** 2)).sum(axis=-1))
+    beyond = at_z[..., 0] + np.log((ratios * reach * weights / (2 * (1 - u) ** 2)).sum(axis=-1))
     tails: FloatArray = np.where(z >= 0, beyond, np.log1p(-np.exp(np.minimum(beyond, -0.5))))
     return tails
+
+
+@functools.cache
+def _quadrature() -> tuple[FloatArray, FloatArray]:
+    """Points and weights. Finding them loads 2 MiB of libraries, so it waits for a clipped reading."""
+    return np.polynomial.legendre.leggauss(48)

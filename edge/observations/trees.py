@@ -26,7 +26,7 @@ class Trees:
         self._depth = _DEPTHS[numbers.shape[1]]
         splits = 2**self._depth - 1
         features = numbers[:, : 2 * splits : 2].ravel()
-        if not np.isin(np.abs(features), np.arange(1, feature_count + 1)).all():
+        if not set(np.abs(features).tolist()) <= set(range(1, feature_count + 1)):
             raise ValueError(f"a tree names a feature that is not one of the {feature_count} listed.")
         self._columns = (np.abs(features) - 1 + feature_count * (features < 0)).astype(np.intp)
         self._thresholds = numbers[:, 1 : 2 * splits : 2].ravel()
