@@ -19,8 +19,8 @@ from edge.model.network import Evidence, Network
 
 __all__ = ["Cost", "Filter", "FilterState", "ImpossibleEvidence"]
 
-LEAST_SAMPLE_SIZE = 10
-"""With fewer effective particles, a belief may be off by 0.3."""
+LEAST_SAMPLE_SIZE = 50
+"""With fewer effective particles, a belief may be off by 0.15."""
 
 
 class _AnyStage(Protocol):

@@ -121,6 +121,16 @@ def test_particles_that_no_longer_hold_the_truth_say_so():
     assert tracker.lost_track
 
 
+def test_readings_that_contradict_the_model_soon_lose_the_track():
+    network, rng = bench("valves10"), np.random.default_rng(0)
+    observed = [node for node in network.nodes.values() if not node.name.startswith(("Valve", "Open"))]
+    tracker, lost = Filter(network, particles=500), 0
+    for _ in range(40):
+        tracker.step({node.name: str(rng.choice(node.states)) for node in observed})
+        lost += tracker.lost_track
+    assert lost > 8
+
+
 def test_a_state_that_was_dropped_is_not_taken_for_impossible():
     tracker = Filter(typed(SECRET), particles=500)
     tracker.step({f"Bit{n}": "1" for n in range(1, 31)})
