@@ -28,7 +28,7 @@ class Belief:
         self._alarms = profile.alarm_states
         self._published = published or tuple({node: None for node, _ in self._alarms.values()})
         explain_s = max((profile.alarms[name].explain_s for name in self._alarms), default=0.0)
-        self._history = EvidenceHistory(1 + int(explain_s / profile.slice_s))
+        self._history = EvidenceHistory(1 + int(explain_s / profile.slice_s), bool(profile.prior.particles))
         self._publish()
 
     def step(self, observed: Observed, quoted: dict[str, float]) -> Evidence:
@@ -83,6 +83,8 @@ class Belief:
         profile, spec = self._profile, self._profile.alarms[alarm]
         node, states = (spec.again.node, spec.again.states) if again and spec.again else self._alarms[alarm]
         because = explain(self._history, self._filter, profile, node, states)
+        if self._filter.particles:
+            del self._history.stretches[:-1]  # Or a flood of alarms would hold up the daemon.
         return Grounds(because, profile.advice[alarm](self._filter) if alarm in profile.advice else None)
 
     def forecasts(self) -> dict[str, float]:

@@ -13,7 +13,7 @@ from edge.profiles.profile import Profile
 
 MAX_SLICES = 240
 MAX_CANDIDATES = 16
-MAX_CANDIDATES_WITH_PARTICLES = 4
+MAX_SLICES_WITH_PARTICLES, MAX_CANDIDATES_WITH_PARTICLES = 16, 4
 """Their steps take milliseconds, and the alarm waits for its reasons."""
 MAX_REASONS = 4
 MIN_ODDS_RATIO = 1.5
@@ -29,8 +29,9 @@ class Stretch(msgspec.Struct, gc=False):
 class EvidenceHistory:
     """The latest findings, and the belief before them. It is forgotten a stretch at a time."""
 
-    def __init__(self, slices: int) -> None:
-        self._stretch_slices = math.ceil(min(slices, MAX_SLICES) / _STRETCHES)
+    def __init__(self, slices: int, particles: bool) -> None:
+        most = MAX_SLICES_WITH_PARTICLES if particles else MAX_SLICES
+        self._stretch_slices = math.ceil(min(slices, most) / _STRETCHES)
         self.stretches: list[Stretch] = []
 
     def begin_slice(self, belief: Filter) -> Stretch:
@@ -56,7 +57,7 @@ def explain(
     if present.particles:
         nearness = {name: number for number, name in enumerate(nearest_first(profile.network.nodes, node))}
         candidates.sort(key=lambda pair: nearness.get(observer.nodes[pair[0]], math.inf))
-        del candidates[MAX_CANDIDATES_WITH_PARTICLES:]
+        del candidates[0 if present.lost_track else MAX_CANDIDATES_WITH_PARTICLES :]
 
     weights, phrases = {}, {}
     for name, state in candidates[:MAX_CANDIDATES]:

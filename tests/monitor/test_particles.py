@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from edge import Filter
 from edge.core.errors import InputError
 from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile, profile_from_document
@@ -26,6 +27,18 @@ def test_the_stuck_one_of_forty_valves_is_named_and_a_restart_changes_nothing():
     assert again.slices[-1].beliefs == output.slices[-1].beliefs
     assert output.slices[-1].status["effective_sample_size"] == 500
     assert 0 < whole.forecasts()["valve1_stuck_tomorrow"] < 0.01
+
+
+def test_a_flood_of_alarms_costs_few_steps_of_the_particle_filter(monkeypatch):
+    profile = load_profile(EXAMPLES / "forty-valves.toml", {"particles": 100, "slice_s": 0.1})
+    samples = row_of_valves(60, stuck_open=27, from_slice=5)
+    samples.values[30:, 40:] = np.random.default_rng(0).random((30, 40)) < 0.5
+    steps, step = [], Filter.step
+    monkeypatch.setattr(Filter, "step", lambda self, evidence: steps.append(step(self, evidence)))
+    output = Monitor("row", profile).feed(Samples(samples.t / 20, samples.channels, samples.values))
+    raised = [event.alarm for event in output.events if event.event == "raised"]
+    assert len(raised) > 3 and "lost_track" in raised
+    assert len(steps) < 3 * len(output.slices)
 
 
 BITS = """
