@@ -1,5 +1,6 @@
 """`edgemon model explore` in Chromium. The umbrella's beliefs are the textbook's."""
 
+import re
 import zipfile
 from pathlib import Path
 
@@ -113,6 +114,22 @@ def test_the_saved_plot_holds_the_picked_nodes(page, umbrella):
         table = np.loadtxt(archive.open("beliefs.dat"))
     expected = [[0, 0.5, 0.55], [1, 0.818182, 1], [2, 0.883357, 1]]
     np.testing.assert_allclose(table[:, [0, 1, 3]], expected, atol=1e-6)
+
+
+def test_the_findings_of_a_fall_give_fallen_whichever_sensors_they_are_from(page):
+    waist = {"Jolt": "fall", "Blow": "yes", "Posture": "down", "Motion": "still"}
+    feet = {"Unloading": "fall", "Load": "none", "Support": "none"}
+    with Served("model", "explore", "fall") as server:
+        page.goto(server.url)
+        expect(page.locator("figcaption strong").first).to_have_text("Fallen")
+        fallen = state(page, "Fallen", "yes")
+        for findings in (waist, feet, waist | feet):
+            expect(fallen).to_have_text(re.compile(r"yes<?0"))
+            for node, found in findings.items():
+                state(page, node, found).click()
+            expect(page.locator(".finding")).to_have_count(len(findings))
+            expect(fallen).to_have_text(re.compile(r"yes>?(9\d\.\d|100)%"))
+            press(page, "Retract all")
 
 
 def test_an_imported_network_is_static_until_it_is_linked(page):

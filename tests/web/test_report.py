@@ -9,8 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 from edge.cli.main import main
+from edge.profiles.status import StatusSpec
 from edge.storage.records import BeliefRow, time_label
-from edge.workbench.history.figures import Figure
+from edge.workbench.history.figures import Figure, MonitorFigures
 from tests.support.made_up_log import (
     WEARER,
     occurrence,
@@ -123,6 +124,13 @@ def test_a_running_total_may_restart_or_slip_back(totals, increase):
     for total in totals:
         figure.add(0, total)
     assert figure.value == increase
+
+
+def test_the_hours_of_one_status_word_stand_together():
+    figures = MonitorFigures(dict.fromkeys(["grade", "mode"], StatusSpec(report="hours")))
+    for grade in ("good", "bad"):
+        figures.add(BeliefRow("m", "", 0.0, {}, {"grade": grade, "mode": "running"}), 0, 60)
+    assert [figure.title for figure in figures.hours] == ["Good", "Bad", "Running"]
 
 
 def test_scatter_is_not_called_a_trend():

@@ -13,9 +13,10 @@ slice_s = 60
 channels.heat = { about = "the thermometer", stale_s = 300 }
 channels.door = { about = "the door switch", stale_s = 300 }
 channels.call = { about = "the call button", stale_s = inf }
-observations.Heat = { kind = "bins", feature = "heat", edges = [-10] }
-nodes.Heat = { states = ["cold", "warm"], table = [0.9, 0.1] }
+observations.Heat = { kind = "bins", feature = "heat", edges = [-10, 50] }
+nodes.Heat = { states = ["cold", "warm", "hot"], table = [0.8, 0.1, 0.1] }
 alarms.warm = { node = "Heat", states = ["warm"], priority = "medium" }
+alarms.hot = { node = "Heat", states = ["hot"] }
 alarms.call = { about = "Someone is shut in", button = "call" }
 """
 SITE = """
@@ -47,6 +48,7 @@ def test_from_its_first_reading_to_a_call_and_a_restart(page, tmp_path):
         call = page.get_by_role("article").filter(has_text="Someone is shut in")
         expect(call.get_by_role("button")).to_contain_text(["Acknowledge", "Real or false"])
         expect(call.get_by_role("button", name="Shelve")).to_have_count(0)
+        expect(page.locator("figcaption strong")).to_have_text(["Chance of warm"])
         page.clock.set_system_time("2100-01-01")
         expect(call).to_contain_text("raised at least")
 

@@ -122,4 +122,6 @@ class Session:
     def _redraw(self) -> None:
         driver, network = self._driver, self._driver.stepper.network
         self.picture, self._picture_id = picture(network, driver.drawn, driver.links), uuid.uuid4().hex
-        self.plotted = (carried(network.nodes) or list(network.nodes))[:_PLOTTED_AT_FIRST]
+        # Those with few states are the easiest to read, and are usually the conclusions.
+        lasting = sorted(carried(network.nodes), key=lambda name: len(network.nodes[name].states))
+        self.plotted = (lasting or list(network.nodes))[:_PLOTTED_AT_FIRST]

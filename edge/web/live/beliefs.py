@@ -36,6 +36,10 @@ def alarm_graphs(series: BeliefSeries, alarms: Alarms) -> list[Graph]:
     return graphs
 
 
+def has_risen(graph: Graph) -> bool:
+    return any((y or 0.0) >= MIN_DRAWN_PROBABILITY for one in graph.curves for _, y in one.points)
+
+
 def node_graphs(series: BeliefSeries, status: StatusTable, alarms: Alarms) -> list[Graph]:
     """An unlikely state's curve is empty and not left out, so that the others keep their colours."""
     alarming = {(alarm.node, state) for alarm in alarms.values() for state in alarm.states}

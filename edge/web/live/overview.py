@@ -9,7 +9,7 @@ from edge.control.status import AlarmReport, MonitorReport, SiteStatus
 from edge.profiles.status import StatusSpec
 from edge.web.charts import Chart
 from edge.web.live import summary
-from edge.web.live.beliefs import alarm_graphs, node_graphs
+from edge.web.live.beliefs import alarm_graphs, has_risen, node_graphs
 from edge.web.live.health import ChannelRow, HealthView, channel_rows, health_view
 from edge.web.live.poller import RECENT_S, StatusPoller
 from edge.web.live.summary import Headline, Level
@@ -131,6 +131,8 @@ def _card(name: str, report: SiteStatus, poller: StatusPoller, in_full: bool) ->
     fresh = MonitorReport(about="", alarms={}, t=0.0) if blindness else monitor
     table = report.status_tables[monitor.status_table]
     graphs = alarm_graphs(series, monitor.alarms)
+    if not in_full:
+        graphs[1:] = filter(has_risen, graphs[1:])
     if in_full or not graphs:
         graphs += node_graphs(series, table, monitor.alarms)
     measures = []

@@ -103,7 +103,7 @@ class MonitorFigures:
 
     @property
     def hours(self) -> list[Figure]:
-        return list(self._hours.values())
+        return [figure for key in self._timed for (of, _), figure in self._hours.items() if of == key]
 
     @property
     def measures(self) -> list[Figure]:
