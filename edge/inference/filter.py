@@ -64,7 +64,7 @@ class Filter:
         self._later: _AnyStage
         self._posterior: Any
         if particles is None:
-            self._later, self._first = Stage(chance, False, floor), Stage(chance, True)
+            self._later, self._first = Stage(chance, False, floor, lazy=True), Stage(chance, True)
             self._enter(0, [NOTHING_CARRIED] * len(self._first.parts), evidence or {})
             return
         # numpy's generators take memory that an exact monitor should not pay for.

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,14 @@ _MANY_GROUPS = 100
 _FEW_GROUPS = 8
 """With no more, other orders of their axes are tried."""
 _PACKING_REACH = 8
+
+
+class Room(NamedTuple):
+    """The most entries that a lookup may have, to sum a node out, or only to hold several tables."""
+
+    summing: int
+    transitions: int
+    sensors: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,11 +72,13 @@ def least_positive(values: FloatArray) -> float:
     return float(values.min(where=values > 0, initial=1.0))
 
 
-def plan_lookups(variables: Variables, first: bool, max_entries: int) -> list[Lookup]:
+def plan_lookups(variables: Variables, first: bool, room: Room) -> list[Lookup]:
     """For a contraction of the belief from the slice before and a row of each."""
     single = []
     for name, family in zip(variables.nodes, variables.families(first), strict=True):
-        single.append(_Group((family,), (), tuple(sorted(family.scope)), least_positive(family.table)))
+        # In its own order a table needs no copy.
+        scope = tuple(sorted(family.scope)) if room.summing else family.scope
+        single.append(_Group((family,), (), scope, least_positive(family.table)))
         if name not in variables.before:
             variable, count = family.scope[-1], family.table.shape[-1]
             code = variables.add(name, count + 1)
@@ -78,20 +89,19 @@ def plan_lookups(variables: Variables, first: bool, max_entries: int) -> list[Lo
         inputs = [() if first else variables.carried_in, *(group.scope for group in groups)]
         return groups, Contraction(inputs, variables.carried_out, variables)
 
-    if not max_entries:
+    if not room.summing:
         return [_multiply_out(group, variables) for group in single]
     options = [planned(single)]
     packings = {}
-    summed = [_sum_out_early(single, variables, max_entries, may_grow) for may_grow in (False, True)]
+    summed = [_sum_out_early(single, variables, room.summing, may_grow) for may_grow in (False, True)]
     if len(summed[-1]) <= _MANY_GROUPS:
-        summed.append(_absorbed(summed[-1], variables, max_entries // 4))
+        summed.append(_absorbed(summed[-1], variables, room.transitions))
     for fewer in summed:
         for lengths in _ROW_LENGTHS_TO_TRY[-1 if len(fewer) > _MANY_GROUPS else 0 :]:
-            # Packing saves a call and no more, so it gets less room.
-            packed = _pack(fewer, variables, max_entries // 4, *lengths)
-            widened = [_widened(group, variables, max_entries // 4) for group in packed]
+            packed = _pack(fewer, variables, room, *lengths)
+            widened = [_widened(group, variables, room.sensors) for group in packed]
             whole = _merge(packed, _uses(packed), variables)
-            for groups in (packed, widened, [whole])[: 2 + (_entries(whole, variables) <= max_entries // 8)]:
+            for groups in (packed, widened, [whole])[: 2 + (_entries(whole, variables) <= room.sensors // 2)]:
                 packings[tuple(group.scope for group in groups)] = groups
     for packed in packings.values():
         with suppress(TooLarge):  # The first option fits.
@@ -198,7 +208,7 @@ def _absorbed(groups: list[_Group], variables: Variables, max_entries: int) -> l
 
 
 def _pack(
-    groups: list[_Group], variables: Variables, max_entries: int, transition_length: int, sensor_length: int
+    groups: list[_Group], variables: Variables, room: Room, transition_length: int, sensor_length: int
 ) -> list[_Group]:
     """Merge each group into a recent one that has room, keeping transitions apart from sensors."""
     uses = _uses(groups)
@@ -207,6 +217,7 @@ def _pack(
     for group in groups:
         is_sensor = set(group.scope).isdisjoint(variables.carried_in)
         packed, max_length = (sensors, sensor_length) if is_sensor else (transitions, transition_length)
+        max_entries = room.sensors if is_sensor else room.transitions
         for number in range(len(packed))[-_PACKING_REACH:]:
             merged = _merge([packed[number], group], uses, variables)
             if _entries(merged, variables) <= max_entries and variables.size(merged.scope) <= max_length:

@@ -20,7 +20,8 @@ class _Block(NamedTuple):
     selector: FloatArray
 
 
-def marginals(sizes: Sequence[int]) -> Callable[[FloatArray], FloatArray] | None:
+@functools.lru_cache(maxsize=8)  # Every stage of a part needs the same.
+def marginals(sizes: tuple[int, ...]) -> Callable[[FloatArray], FloatArray] | None:
     """None if the joint belief is its own marginal."""
     if len(sizes) <= 1:
         return None

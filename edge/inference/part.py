@@ -13,7 +13,7 @@ from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import LOGS, PLAIN, SMALLEST_SAFE
 from edge.inference.contraction import Contraction, contract
 from edge.inference.factors import Factor, TooLarge, Variables
-from edge.inference.lookups import least_positive, plan_lookups
+from edge.inference.lookups import Room, least_positive, plan_lookups
 from edge.inference.marginals import marginals
 from edge.inference.operations import Slots, run, split
 from edge.inference.prediction import Predictor
@@ -28,8 +28,8 @@ _MAX_READOUT_ENTRIES = 2**14
 
 
 class Part:
-    def __init__(self, number: int, variables: Variables, first: bool, room: int, blank: Slots) -> None:
-        """Adds its own slots to `blank`. `room` is the most entries that a lookup may have."""
+    def __init__(self, number: int, variables: Variables, first: bool, room: Room, blank: Slots) -> None:
+        """Adds its own slots to `blank`."""
 
         def slot(value: object = None) -> int:
             blank.append(value)

@@ -11,6 +11,7 @@ from edge.core.messages import Beliefs
 from edge.inference.conditioning import Conditioning
 from edge.inference.evidence import impossible, scaled_likelihood
 from edge.inference.factors import MAX_BYTES, Variables
+from edge.inference.lookups import Room
 from edge.inference.operations import Slots
 from edge.inference.part import Part
 from edge.inference.state import Cost, FilterState
@@ -21,8 +22,7 @@ from edge.model.network import Evidence, Finding, Network, Node
 _STEPS_WORTH_A_MATRIX = 16
 _FLOAT = np.dtype(np.float64)
 _MAX_LOOKUP_ENTRIES = 2**17
-_LOOKUP_ENTRIES_IN_ALL = 2**23
-_SELDOM_USED = 4
+_ENTRIES_IN_ALL = 2**23
 _MAX_PREPARED_BYTES = 2**19
 
 
@@ -38,15 +38,21 @@ class _NodeSlots(NamedTuple):
 class Stage:
     longest_skip = math.inf
 
-    def __init__(self, network: Network, first: bool, floor: bool = False, state: str | None = None) -> None:
-        """With `state`, it is only for slices in which the network's conditioning input has that one."""
+    def __init__(
+        self, network: Network, first: bool, floor: bool = False, state: str | None = None, lazy: bool = False
+    ) -> None:
+        """With `state`, it is only for slices in which the network's conditioning input has that one.
+
+        If there is such an input, a `lazy` stage leaves slices with evidence to those of `for_slice`.
+        """
         self.nodes, self.source, self._network, self._floor = network.nodes, network.source, network, floor
         self._conditioning = Conditioning(self.nodes)
-        self._conditioned: dict[str, Stage] = {}
+        self._conditioned: dict[str | None, Stage] = {}
+        self._delegates = lazy and self._conditioning.input is not None
         # Slice 0 is computed once, so there is nothing to gain from preparing it.
-        room = 0 if first else min(_MAX_LOOKUP_ENTRIES, _LOOKUP_ENTRIES_IN_ALL // len(self.nodes))
-        if self._conditioning.input and state is None:
-            room //= _SELDOM_USED  # Most slices go to the stages for the input's states.
+        room = 0 if first or self._delegates else min(_MAX_LOOKUP_ENTRIES, _ENTRIES_IN_ALL // len(self.nodes))
+        # Packing saves a call and no more, so it gets less room, and least where there are several stages.
+        rooms = Room(room, room // 4, room // (4 if state is None else 32))
         groups = self._conditioning.parts(state)
         self.parts: list[Part] = []
         self._blank: Slots = [None] * len(groups)
@@ -57,14 +63,14 @@ class Stage:
         """For a node: the slot of its part's sums if it is carried, where its own lie, and a blank belief."""
         spare_bytes = MAX_BYTES
         for number, nodes in enumerate(groups):
-            self._add(Part(number, Variables(nodes, self.source), first, room, self._blank))
+            self._add(Part(number, Variables(nodes, self.source), first, rooms, self._blank))
             if (spare_bytes := spare_bytes - self.parts[-1].bytes) < 0:
                 largest = max(self.parts, key=lambda part: part.bytes).variables
                 largest.refuse(largest.carried_out or largest.now.values())
         self._prepared: dict[tuple[Finding, ...], Slots] = {}
         """By certain evidence, of which a monitor sees the same few combinations again and again."""
         entry_bytes = 24 * len(self._blank) + sum(part.prepared_bytes for part in self.parts)
-        self._most_prepared = _MAX_PREPARED_BYTES // entry_bytes
+        self._most_prepared = _MAX_PREPARED_BYTES // (1 if state is None else 2) // entry_bytes
 
     def _add(self, part: Part) -> None:
         self.parts.append(part)
@@ -83,9 +89,9 @@ class Stage:
 
     def for_slice(self, evidence: Evidence) -> "Stage":
         """The quickest stage for this evidence. Each is planned when it is first needed."""
-        if self._conditioning.input is None or (state := self._conditioning.state_in(evidence)) is None:
+        if not self._delegates or not evidence:
             return self
-        if state not in self._conditioned:
+        if (state := self._conditioning.state_in(evidence)) not in self._conditioned:
             self._conditioned[state] = Stage(self._network, False, self._floor, state)
         return self._conditioned[state]
 
