@@ -170,18 +170,11 @@ class Writer:
                 self._routine_due_s = time.monotonic() + ROUTINE_S
             # Taken together, so that no state is saved ahead of an event that led to it.
             urgent, routine = dict(self._urgent.records), dict(self._routine.records) if everything else {}
-        for queue, batch in ((self._urgent, urgent), (self._routine, routine)):
-            if batch:
-                database.commit(batch.values(), "pending" if self._has_broker else "no broker")
-                self._counts["commits"] += 1
-                if queue is self._urgent:
-                    self._reload_outbox(database, batch)
-                    self._note_events(batch)
-                with self._changed:
-                    queue.settle(batch)
-        if self._is_spare_stale:
+        self._commit_batch(database, self._urgent, urgent)
+        if self._is_spare_stale:  # Before the slow routine commit: until then, a loss would not show.
             write_spare(self._path, Spare(self._open_alarms.events, self._newest_id))
             self._is_spare_stale = False
+        self._commit_batch(database, self._routine, routine)
         if routine and self._log_has_events:
             database.empty_log()
             self._log_has_events = False
@@ -189,6 +182,16 @@ class Writer:
             log.info("storage: %s works again", self._path)
             self._error = None
         return everything
+
+    def _commit_batch(self, database: Database, queue: RecordQueue, batch: Batch) -> None:
+        if batch:
+            database.commit(batch.values(), "pending" if self._has_broker else "no broker")
+            self._counts["commits"] += 1
+            if queue is self._urgent:
+                self._reload_outbox(database, batch)
+                self._note_events(batch)
+            with self._changed:
+                queue.settle(batch)
 
     def _note_events(self, committed: Batch) -> None:
         for record in committed.values():

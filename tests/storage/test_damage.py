@@ -164,3 +164,21 @@ def test_a_card_that_spoils_every_file_does_not_fill_up_with_them(tmp_path):
         restart(tmp_path)
     kept = sorted(tmp_path.glob("*.corrupt-?"))
     assert [file.read_bytes()[:9] for file in kept] == [b"rubbish 0", b"rubbish 1", b"rubbish 4"]
+
+
+def test_an_event_is_in_the_spare_file_before_a_routine_commit_can_stall(tmp_path, monkeypatch):
+    config, commit, spared = config_in(tmp_path), database.Database.commit, []
+
+    def watched(self, records, delivery):
+        if any(isinstance(record, Note) for record in records):
+            spared.append(read_spare(config.paths.database).newest_id)
+        commit(self, records, delivery)
+
+    monkeypatch.setattr(database.Database, "commit", watched)
+    [(_, output)] = Site(config).feed("gauge", rows(0, 10, level=LOW), 10)
+    writer = Writer(config.paths.database, config.storage, has_broker=False)
+    writer.commit(output.events)
+    writer.log(Note(clocks.now_label(), "start", "system", "started"), soon=True)
+    writer.start()
+    writer.stop(30)
+    assert spared == [output.events[-1].id]
