@@ -13,7 +13,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.chaos_audit import Record, alarm_for, audit_alarms, audit_events, outages_at
+from benchmarks.chaos_audit import Record, alarm_for, audit_alarms, audit_events, false_alarms, outages_at
 from benchmarks.chaos_run import run_chaos
 
 
@@ -35,8 +35,10 @@ def figures(record: Record) -> dict[str, int]:
         "events in the outbox at a kill": record.waiting_at_kills,
         "repeats with the same id": len(record.arrivals) - len(record.first_arrivals()),
         "published, but not in the database at the end": len(record.uncommitted()),
+        "events cut short by a kill, then destroyed": record.torn,
         "falls": len(record.falls),
         **dict(sorted(outcomes.items())),
+        "urgent alarms of wearers who were not down": len(false_alarms(record)),
     }
 
 
@@ -53,6 +55,8 @@ def main(faults: int, wearers: int, seed: int) -> None:
         for fall in (fall for fall in record.falls if not alarm_for(fall, record)):
             down = [f"{down:+.1f} to {up:+.1f} s" for down, up in outages_at(fall, record)]
             click.echo(f"missed: {fall}. The daemon was down: {', '.join(down) or 'no'}", err=True)
+        for event in false_alarms(record):
+            click.echo(f"false: {event.monitor}, {event.alarm} at {event.time}: {event.because}", err=True)
         breaches = audit_alarms(record) | ({} if damage else audit_events(record))
         promises = {f"**{promise}**": len(found) for promise, found in breaches.items()}
         columns.append({"seconds": round(time.monotonic() - started_s), **figures(record), **promises})

@@ -46,6 +46,8 @@ class Record:
     faults: Counter[str] = field(default_factory=Counter)
     active_at_kills: int = 0
     waiting_at_kills: int = 0
+    torn: int = 0
+    """Events whose commit a kill cut short, and which damage then destroyed."""
     forgotten: list[str] = field(default_factory=list)
     """Occurrences that were active at a kill, and neither active nor cleared after the restart."""
 
@@ -62,7 +64,7 @@ class Record:
 
 def audit_alarms(record: Record) -> dict[str, list[str]]:
     """The breaches of the promises that hold even while the database is being damaged."""
-    urgent = {e.occurrence for e in record.seen.values() if e.event == "raised" and e.priority == "urgent"}
+    urgent = {event.occurrence for event in record.seen.values() if _is_urgent(event)}
     published = {e.occurrence for e, _ in record.arrivals if e.event in ("raised", "reminder")}
     return {
         "leaks that raised nothing": record.unnoticed,
@@ -78,11 +80,25 @@ def audit_alarms(record: Record) -> dict[str, list[str]]:
 def alarm_for(fall: Fall, record: Record) -> str | None:
     """The first urgent alarm that was raised while the wearer was down, and that every channel got."""
     for event, _ in record.arrivals:
-        if (event.monitor, event.event, event.priority) == (fall.wearer, "raised", "urgent"):
-            is_then = fall.impact_unix_s - 1 <= _unix_s(event) <= fall.gets_up_unix_s
-            if is_then and all(event.occurrence in told for told in record.told.values()):
-                return event.alarm
+        if _is_about(event, fall) and all(event.occurrence in told for told in record.told.values()):
+            return event.alarm
     return None
+
+
+def false_alarms(record: Record) -> list[Event]:
+    """The wearers' urgent alarms at other times: one at every restart would also catch each fall."""
+    wearers = {fall.wearer for fall in record.falls}
+    events = (event for event, _ in record.first_arrivals().values() if event.monitor in wearers)
+    return [e for e in events if _is_urgent(e) and not any(_is_about(e, fall) for fall in record.falls)]
+
+
+def _is_urgent(event: Event) -> bool:
+    return (event.event, event.priority) == ("raised", "urgent")
+
+
+def _is_about(event: Event, fall: Fall) -> bool:
+    is_wearers = event.monitor == fall.wearer and _is_urgent(event)
+    return is_wearers and fall.impact_unix_s - 1 <= _unix_s(event) <= fall.gets_up_unix_s
 
 
 def outages_at(fall: Fall, record: Record) -> list[tuple[float, float]]:

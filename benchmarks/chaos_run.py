@@ -5,6 +5,7 @@ import random
 import signal
 import threading
 import time
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from benchmarks.chaos_parts import CHANNEL_FAULTS, LINK_FAULTS, PATIENCE_S, Chan
 from edge.control.client import DaemonUnreachable, send_command
 from edge.core.errors import InputError
 from edge.core.messages import Command, Event
+from edge.storage.open_alarms import read_spare
 from edge.storage.reader import Reader
 from edge.storage.rescue import UNREADABLE
 from edge.storage.rows import event_from
@@ -42,7 +44,7 @@ class Chaos:
     def __init__(self, folder: Path, seed: int, wearers: int, damage: bool, stack: ExitStack) -> None:
         self._seed, self._damage, self._record = seed, damage, Record()
         self._calm, self._news, self._ended = threading.Event(), threading.Event(), threading.Event()
-        self._reading = threading.Lock()
+        self._reading = threading.RLock()
         settings = ["allow_anonymous true", "persistence true", f"persistence_location {folder}/"]
         settings += ["max_inflight_messages 0", "max_queued_messages 0"]
         self._broker = stack.enter_context(Broker(folder, settings))
@@ -109,10 +111,10 @@ class Chaos:
             part.step(time.monotonic(), self._calm.is_set())
         time.sleep(ROW_INTERVAL_S)
 
-    def _read_news(self, rows: int) -> None:
+    def _read_news(self, rows: int, ignored: Collection[str] = ()) -> None:
         with self._reading, suppress(*UNREADABLE):  # The daemon may be recovering its log.
             for row in reversed(self._daemon.query("SELECT * FROM events ORDER BY seq DESC LIMIT ?", rows)):
-                if row[1] not in self._record.seen:
+                if row[1] not in self._record.seen and row[1] not in ignored:
                     event = self._record.seen[row[1]] = event_from(row)
                     self._news.set()
                     if event.monitor in self._tanks:
@@ -132,15 +134,17 @@ class Chaos:
     def _harm_daemon(self) -> None:
         rng, record = random.Random(f"{self._seed} daemon"), self._record
         while not self._await_moment(rng):
-            self._daemon.kill()
-            record.faults[KILL] += 1
-            killed_unix_s = time.time()
-            self._read_news(500)
-            record.waiting_at_kills += len(self._ids("outbox"))
-            active, stored = self._uncleared(), self._ids("events")
-            record.active_at_kills += len(active)
-            if self._damage and rng.random() < 0.5:
-                self._spoil(rng)
+            with self._reading:
+                self._daemon.kill()
+                record.faults[KILL] += 1
+                killed_unix_s, spoils = time.time(), self._damage and rng.random() < 0.5
+                unfinished = self._unfinished() if spoils else set()
+                self._read_news(500, unfinished)
+                record.waiting_at_kills += len(self._ids("outbox"))
+                active, stored = self._uncleared(), self._ids("events") - unfinished
+                record.active_at_kills += len(active)
+                if spoils:
+                    self._spoil(rng)
             time.sleep(rng.uniform(0, 0.5))
             self._daemon.start()
             record.outages.append((killed_unix_s, time.time()))
@@ -148,6 +152,16 @@ class Chaos:
             wait_until(lambda: self._daemon.status().counters["storage"]["commits"], "a commit", PATIENCE_S)
             if (now_stored := self._ids("events")) and "storage: " not in self._daemon.log:
                 record.unreported += stored - now_stored
+                record.torn += len(unfinished - now_stored)
+
+    def _unfinished(self) -> set[str]:
+        """The events whose commit the kill cut short, and which nobody had seen.
+
+        If damage then takes them, it is as if the kill had come before: their leak must be raised anew.
+        """
+        newest_id = read_spare(self._daemon.paths.database).newest_id
+        later = self._ids("events WHERE seq > (SELECT seq FROM events WHERE id = ?)", newest_id)
+        return later - self._record.seen.keys()
 
     def _await_moment(self, rng: random.Random) -> bool:
         """Until a time around an impact, or close behind a commit, or at random. True at the end."""
@@ -166,14 +180,14 @@ class Chaos:
         files = [Path(f"{self._daemon.paths.database}{suffix}") for suffix in ("", "-wal")]
         path = rng.choice([file for file in files if file.exists() and file.stat().st_size])
         size = path.stat().st_size
-        with self._reading, path.open("r+b") as file:
+        with path.open("r+b") as file:
             file.seek(rng.randrange(rng.choice([0, max(0, size - 200_000)]), size))
             file.write(rng.randbytes(rng.choice([1, 512])))
         self._record.faults[DAMAGE] += 1
 
-    def _ids(self, table: str) -> set[str]:
+    def _ids(self, rows: str, *parameters: object) -> set[str]:
         with suppress(*UNREADABLE):
-            return {key for (key,) in self._daemon.query(f"SELECT id FROM {table}")}
+            return {key for (key,) in self._daemon.query(f"SELECT id FROM {rows}", *parameters)}
         return set()
 
     def _forgotten(self, raises: list[Event]) -> set[str]:

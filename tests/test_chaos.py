@@ -5,7 +5,15 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from benchmarks.chaos_audit import Arrival, Fall, alarm_for, audit_alarms, audit_events, outages_at
+from benchmarks.chaos_audit import (
+    Arrival,
+    Fall,
+    alarm_for,
+    audit_alarms,
+    audit_events,
+    false_alarms,
+    outages_at,
+)
 from benchmarks.chaos_run import run_chaos
 
 
@@ -67,6 +75,10 @@ def test_no_alarm_is_lost_or_doubled_under_kills_and_faults_of_links_and_channel
     raised_s = datetime.fromisoformat(raised.time).timestamp()
     assert alarm_for(Fall(raised.monitor, raised_s - 2, raised_s + 2), record) == "leak"
     assert alarm_for(Fall(raised.monitor, raised_s - 90, raised_s - 60), record) is None
+    record.falls = [Fall(raised.monitor, raised_s - 2, raised_s + 2)]
+    assert raised not in false_alarms(record)
+    record.falls = [Fall(raised.monitor, raised_s - 90, raised_s - 60)]
+    assert raised in false_alarms(record)
     killed_s, _ = record.outages[0]
     assert outages_at(Fall("wearer", killed_s - 1, 0), record)[0][0] == 1
     assert not outages_at(Fall("wearer", killed_s - 3, 0), record)
