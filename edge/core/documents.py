@@ -3,6 +3,7 @@
 import codecs
 import re
 import tomllib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -48,10 +49,10 @@ def refuse_workbook(content: bytes, path: Path) -> None:
             raise InputError(f"{path}: is {what}, not text. In a spreadsheet program, save the sheet as CSV.")
 
 
-def decode(content: bytes, path: Path) -> str:
+def decode(chunks: Iterable[bytes], path: Path) -> Iterator[str]:
     """Any file that people save: UTF-8, the Windows-1252 of older programs, or UTF-16 with its mark."""
     try:
-        return webencodings.decode(content, "utf-8", errors="windows-1252")[0]
+        yield from webencodings.iter_decode(chunks, "utf-8", errors="windows-1252")[0]
     except UnicodeDecodeError:
         raise InputError(f"{path}: is neither UTF-8 nor Windows-1252 text. Save it as UTF-8.") from None
 
@@ -70,7 +71,7 @@ def with_newlines(text: str) -> str:
 
 def read_text(path: Path) -> str:
     """Every kind of line end becomes a newline."""
-    return with_newlines(decode(read_bytes(path), path))
+    return with_newlines("".join(decode([read_bytes(path)], path)))
 
 
 def read_toml(path: Path) -> dict[str, Any]:

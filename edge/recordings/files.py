@@ -32,20 +32,16 @@ def read_blocks(path: Path) -> Iterator[str]:
     """The file's text in runs of whole lines. Only the last may lack its line end."""
     try:
         with open_binary(path, "rb") as file:
-            rest = b""
-            while more := file.read(BLOCK_BYTES):
-                progress.add_rows(more.count(b"\n"), _share_read(file, path))
-                refuse_workbook(more, path)
-                if b"\0" in more[:4]:
-                    raise InputError(f"{path}: is not UTF-8 text. Save it as CSV, in UTF-8.")
-                end = _end_of_rows(content := rest + more)
-                if len(rest := content[end:]) >= MAX_LINE_BYTES:
+            texts = decode(_chunks(file, path), path)
+            rest = next(texts, "")
+            for more in texts:
+                end = _end_of_rows(rest)
+                if len(rest) - end >= MAX_LINE_BYTES:
                     raise InputError(f"{path}: has a line longer than the limit of 1 MiB. Is it a CSV file?")
-                if end and len(more) == BLOCK_BYTES:
-                    yield with_newlines(decode(content[:end], path))
-                else:
-                    rest = content
-            yield with_newlines(decode(rest, path))
+                if end:
+                    yield with_newlines(rest[:end])
+                rest = rest[end:] + more
+            yield with_newlines(rest)
     except EOFError:
         raise InputError(
             f"{path}: was cut off while being written. Unpack what there is with zcat or xzcat, and use that."
@@ -58,6 +54,13 @@ def read_blocks(path: Path) -> Iterator[str]:
         progress.end_rows()
 
 
+def _chunks(file: BinaryIO, path: Path) -> Iterator[bytes]:
+    while chunk := file.read(BLOCK_BYTES):
+        progress.add_rows(chunk.count(b"\n"), _share_read(file, path))
+        refuse_workbook(chunk, path)
+        yield chunk
+
+
 def _share_read(file: BinaryIO, path: Path) -> str:
     """By the bytes on disk, as the rows of a file are not known beforehand. A pipe has no size."""
     if not (size := os.fstat(file.fileno()).st_size):
@@ -65,12 +68,12 @@ def _share_read(file: BinaryIO, path: Path) -> str:
     return f"{100 * os.lseek(file.fileno(), 0, os.SEEK_CUR) // size} % of {path.name}"
 
 
-def _end_of_rows(content: bytes) -> int:
+def _end_of_rows(content: str) -> int:
     """After the last line end that is neither half of a CRLF nor inside a quoted note."""
-    end = (content.rfind(b"\n") + 1) or (content.rfind(b"\r", 0, -1) + 1)
+    end = (content.rfind("\n") + 1) or (content.rfind("\r", 0, -1) + 1)
     earlier = end
-    odd = b'"' in content and content.count(b'"', 0, end) % 2
+    odd = '"' in content and content.count('"', 0, end) % 2
     while odd and end - earlier < _MAX_NOTE_BYTES and earlier:
-        start = content.rfind(b"\n", 0, earlier - 1) + 1
-        odd, earlier = not content.count(b'"', start, earlier) % 2, start
+        start = content.rfind("\n", 0, earlier - 1) + 1
+        odd, earlier = not content.count('"', start, earlier) % 2, start
     return end if odd else earlier

@@ -178,14 +178,22 @@ def test_a_decimal_comma_may_first_appear_far_down(read):
     [
         ("a.csv.gz", gzip.compress(b"t,left\n" + b"0,1\n" * 999)[:-12], "cut off"),
         ("a.csv.xz", b"t,left\n0,1\n1,1\n2,1\n", "not compressed"),
-        ("a.csv", "t,left\n0,1\n".encode("utf-16"), "UTF-8"),
+        ("a.csv", "t,left\n0,1\n".encode("utf-16-le"), "UTF-8"),
     ],
-    ids=["cut", "misnamed", "utf-16"],
+    ids=["cut", "misnamed", "utf-16 without its mark"],
 )
 def test_a_damaged_file_is_refused(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
         list(read_recording(tmp_path / name))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-8"])
+def test_a_file_with_a_byte_order_mark_is_read_wherever_a_block_ends(tmp_path, monkeypatch, encoding):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 101)
+    text = "\ufefft\tleft\tnote\r\n" + "".join(f"{n}\t{2 * n}\tKüche\r\n" for n in range(99))
+    (tmp_path / "a.csv").write_bytes(text.encode(encoding))
+    assert table_of(list(read_recording(tmp_path / "a.csv"))).tolist() == [[n, 2 * n] for n in range(99)]
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)
