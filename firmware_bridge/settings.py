@@ -25,7 +25,7 @@ Condition: TypeAlias = str | float | bool | tuple[str | float | bool, ...]
 
 _LOCATIONS = ("port", "topic", "command", "path")
 _SERIAL_KEYS = ("port", "baud", "parity", "stop_bits")
-_STREAM_KEYS = (*_SERIAL_KEYS, "topic", "command")
+_STREAM_KEYS = (*_SERIAL_KEYS, "topic", "command", "on_change")
 _TEXT_KEYS = (*_STREAM_KEYS, "columns", "t_unit", "fields", "where")
 _MODBUS_KEYS = ("units", "registers", "interval_s", "reply_timeout_s", "pause_s", "max_registers")
 _KEYS_OF_FORMAT = {
@@ -67,6 +67,8 @@ class SourceSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     rows: str = ""
     where: dict[str, Condition] = {}
     fields: dict[str, str] = {}
+    on_change: bool | None = None
+    """It sends only when something happens, as a button does. By default it follows from its channels."""
 
     def __post_init__(self) -> None:
         self._refuse_keys_of_other_formats()
@@ -111,6 +113,11 @@ class SourceSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def gives_slices(self) -> bool:
         """Whether each read is a slice of findings, even an empty one. Monitors then see no silence."""
         return self.format == "drb"
+
+    @property
+    def may_be_silent(self) -> bool:
+        """Whether it counts as alive for as long as its link is up."""
+        return bool(self.on_change) and self.timeout_s is None
 
     def units_with(self, register: Register) -> tuple[int, ...]:
         return unit_numbers(register.units or self.units)

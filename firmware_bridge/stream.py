@@ -40,7 +40,10 @@ class Stream:
         where: Mapping[str, Condition] = {},
         fields: Mapping[str, str] = {},
         drops_replays: bool = False,
+        on_change: bool = False,
     ) -> None:
+        """With `on_change`, rows are timed by arrival: a lone row has no others to confirm its time."""
+        self._on_change = on_change
         self.format = wire_format
         self.counters = Counter(dict.fromkeys(COUNTERS, 0))
         self.problem: str | None = None
@@ -65,6 +68,7 @@ class Stream:
             where=settings.where,
             fields=settings.fields,
             drops_replays=bool(settings.topic),
+            on_change=bool(settings.on_change),
         )
 
     @property
@@ -96,7 +100,7 @@ class Stream:
 
     def reconnect(self, mid_record: bool = True) -> None:
         """Call after a break in the link, so that the halves of two records are not read as one."""
-        self.decoder.reconnect(mid_record)
+        self.decoder.reconnect(mid_record and not self._on_change)
         self.problem, self._no_rows_since_s, self._cause = None, None, ""
 
     def _decode(self, records: list[bytes], monotonic_s: float) -> list[Row | RowBlock]:
@@ -105,7 +109,7 @@ class Stream:
         start = 0
         while batch := records[start : start + self._block_records]:
             start += len(batch)
-            if len(batch) < MIN_BLOCK_RECORDS or self._replays:
+            if len(batch) < MIN_BLOCK_RECORDS or self._replays or self._on_change:
                 decoded += self._decode_each(batch, monotonic_s)
             elif block := self.decoder.decode_block(batch):
                 decoded.append(block)
@@ -126,12 +130,16 @@ class Stream:
                 refusal = "".join(filter(str.isprintable, refusal))
                 if isinstance(error, NotSelected):
                     self.counters["unselected_records"] += 1
+                    if self._on_change:
+                        self._no_rows_since_s = None
                 else:
                     self.counters["bad_records"] += 1
                     self.decoder.note = refusal
                 is_readable = is_text(record) and self.format in ("csv", "jsonl")
                 self._cause = f'no "{self.format}" rows ({refusal}).'
                 self._cause += "" if is_readable else " Check format and baud."
+        if self._on_change:
+            return [row._replace(device_s=None) for row in rows]
         if rows:
             self._cause = 'their time "t" is missing or does not move forward. Check t_unit.'
             if self._replays and not (rows := self._replays.fresh(rows, monotonic_s)):

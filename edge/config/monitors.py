@@ -1,6 +1,7 @@
 """From `[[monitor]]` tables to each monitor's profile, and what it takes from each source."""
 
 import functools
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -113,10 +114,29 @@ def plan_monitors(
                 raise InputError(f"{config_path}: has more than {MAX_MONITORS} monitors. Split it.")
     users = Counter(feed.source for plan in plans for feed in plan.feeds)
     shared = {name for name, count in users.items() if count > 1 or sources[name].gives_slices}
-    return tuple(
-        replace(plan, feeds=tuple(replace(feed, shared=feed.source in shared) for feed in plan.feeds))
+    on_change = _sent_on_change(plans, sources)
+    shared |= on_change  # No monitor can tell the silence of a button from its death.
+
+    def marked(feed: Feed) -> Feed:
+        return replace(feed, shared=feed.source in shared, on_change=feed.source in on_change)
+
+    return tuple(replace(plan, feeds=tuple(map(marked, plan.feeds))) for plan in plans)
+
+
+def _sent_on_change(plans: Sequence[MonitorPlan], sources: Mapping[str, SourceSettings]) -> set[str]:
+    """By default, the streams that give only channels that never go stale, such as buttons."""
+    regular = {
+        feed.source
         for plan in plans
-    )
+        for feed in plan.feeds
+        if any(plan.profile.channels[channel].stale_s < math.inf for channel in feed.rules or ())
+        or len(plan.feeds) == 1
+    }
+    return {
+        name
+        for name, source in sources.items()
+        if source.on_change or (source.on_change is None and not source.is_modbus and name not in regular)
+    }
 
 
 _channel_set: Callable[[tuple[str, ...]], frozenset[str]] = functools.cache(frozenset)

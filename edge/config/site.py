@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -139,10 +139,12 @@ def _refuse_duplicates(names: Iterable[str], complaint: str) -> None:
             raise InputError(f'{complaint} "{name}". Give each its own.')
 
 
-def _for_monitors(source: SourceSettings, monitors: Iterable[MonitorPlan], path: Path) -> SourceSettings:
+def _for_monitors(source: SourceSettings, monitors: Sequence[MonitorPlan], path: Path) -> SourceSettings:
     profiles = _profiles_on(source.name, monitors)
     if not profiles:
         raise InputError(f'{path}: no monitor uses source "{source.name}". Add one, or remove it.')
+    if any(feed.on_change and feed.source == source.name for plan in monitors for feed in plan.feeds):
+        return msgspec.structs.replace(source, on_change=True)
     return with_model(source, profiles, str(path)) if source.gives_slices else source
 
 

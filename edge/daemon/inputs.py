@@ -24,6 +24,7 @@ class Inputs:
             settings.name: open_configured(settings, config.mqtt, config.folder)
             for settings in config.sources
         }
+        self._may_be_silent = [settings.name for settings in config.sources if settings.may_be_silent]
         self.rows: Counter[str] = Counter()
         self._batching = {
             name: ReadBatching(min(p.slice_s for p in config.profiles_on(name))) for name in self.sources
@@ -62,6 +63,11 @@ class Inputs:
             if isinstance(source, StreamSource):
                 size, batching = source.counters["bytes"] - bytes_before, self._batching[name]
                 self._paused_until_s[name] = batching.after_reading(size, source.has_device_time, now_s)
+
+    def alive_in_silence(self) -> Iterator[str]:
+        for name in self._may_be_silent:
+            if isinstance(source := self.sources[name], StreamSource) and source.link_works:
+                yield name
 
     def slice_closed(self, source: str, monotonic_s: float) -> None:
         self._batching[source].slice_closed(monotonic_s)

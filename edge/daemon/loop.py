@@ -70,6 +70,7 @@ class Daemon:
 
     def _tick(self, now_s: float) -> None:
         self._site.apply_quiet_hours(datetime.now())
+        self._site.heard_monotonic_s.update(dict.fromkeys(self._inputs.alive_in_silence(), now_s))
         self._outputs.dispatch(self._site.tick(now_s, self._outputs.reasons(now_s)), now_s)
         self._outputs.tick(now_s)
         self._inputs.log_changes(now_s)

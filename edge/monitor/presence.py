@@ -12,6 +12,7 @@ from edge.profiles.channels import IN_SERVICE, ChannelSpec
 MISSED_POLLS = 2.5
 POLLED_AFTER_SLICES = 60
 """No channel that is sent only on change comes in so many slices running."""
+POLLED_BUTTON_STALE_S = 5.0
 _INTERVAL_MEMORY = 0.8
 _POLL_JITTER = 1.25
 _shared: Callable[[tuple[tuple[str, float], ...]], Mapping[str, float]] = functools.lru_cache(64)(dict)
@@ -105,7 +106,7 @@ class Presence:
                 continue
             channels = self._channels_of(feed) or self._specs
             if feed.shared:
-                in_doubt.update(channels)
+                in_doubt.update(name for name in channels if self._limits_s.get(name) != math.inf)
                 if silent_s > feed.timeout_s:
                     self._excuse(channels)
             elif silent_s >= self._source_limit_s(feed, channels):
@@ -143,6 +144,7 @@ class Presence:
             state.silent_s[name] = state.unexcused_s[name] = 0.0
             if spec.on_change and state.streaks.get(name, 0) < POLLED_AFTER_SLICES:
                 is_poll = name in repeated and (interval_s or 0.0) <= _POLL_JITTER * spec.slowest_poll_s
+                is_poll &= spec.stale_s < math.inf  # A button may say the same twice on connecting.
                 state.streaks[name] = POLLED_AFTER_SLICES if is_poll else state.streaks.get(name, 0) + 1
                 self.settled = False
             if spec.slowest_poll_s and interval_s:
@@ -150,14 +152,20 @@ class Presence:
                 state.intervals_s[name] = min(max(interval_s, remembered_s), spec.slowest_poll_s)
             if spec.on_change or spec.slowest_poll_s:
                 self._limits_s[name] = self._limit_s(name)
-                self.settled &= self._limits_s[name] == max(spec.stale_s, self._timeouts_s[name])
+                self.settled &= self._limits_s[name] == max(self._stale_s(name), self._timeouts_s[name])
 
     def _limit_s(self, name: str) -> float:
         spec, state = self._specs[name], self.state
         if spec.on_change and 0 <= state.streaks.get(name, -1) < POLLED_AFTER_SLICES:
             return math.inf
         polls_s = MISSED_POLLS * state.intervals_s.get(name, spec.slowest_poll_s)
-        return max(spec.stale_s, self._timeouts_s[name], polls_s)
+        return max(self._stale_s(name), self._timeouts_s[name], polls_s)
+
+    def _stale_s(self, name: str) -> float:
+        """A button need never speak. But one that has been polled is missed, as when its plug is pulled."""
+        stale_s = self._specs[name].stale_s
+        is_polled = self.state.streaks.get(name) == POLLED_AFTER_SLICES
+        return POLLED_BUTTON_STALE_S if is_polled and stale_s == math.inf else stale_s
 
     def _source_limit_s(self, feed: Feed, channels: Collection[str]) -> float:
         limit_s = self._soonest_s(channels)

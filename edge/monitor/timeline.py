@@ -2,7 +2,8 @@
 
 The timeline is the clock of the first source, and never runs backwards. Other sources are offset onto
 it and follow its drift. A slice closes once every live source has passed it. While no source is live,
-the host's clock carries the timeline on, so that silence is noticed.
+the host's clock carries the timeline on, so that silence is noticed. A source that sends only on change is
+never waited for: its rows join the open slice.
 """
 
 import math
@@ -41,6 +42,7 @@ class Feed:
     """Someone else reports this source's death, once for all its monitors."""
     optional: frozenset[str] = frozenset()
     """Channels among the rules that the source may not have. The others are missed if they never come."""
+    on_change: bool = False
 
 
 class ClosedSlices(msgspec.Struct, frozen=True, gc=False):
@@ -104,7 +106,9 @@ class Timeline:
         }
         self._slice_s = slice_s
         self._counters = counters
-        self._patience_s = max(feed.timeout_s for feed in feeds)
+        lanes = list(self._lanes.values())
+        self._awaited = [lane for lane in lanes if not lane.feed.on_change] or lanes
+        self._patience_s = max(lane.feed.timeout_s for lane in self._awaited)
         self._origin_s: float | None = None
         self._closed = 0
         self._host_offset_s: float | None = None
@@ -128,7 +132,13 @@ class Timeline:
             return []
         lane = self._lanes[source]
         device_s = float(samples.t[-1])
-        if device_s > lane.device_s:  # A source whose clock stands still is as good as silent.
+        if lane.feed.on_change and not self._awaited[0].feed.on_change:
+            device_s = max(self._now_s(monotonic_s), lane.newest_s)
+            samples, lane.offset_s = (
+                Samples(np.full(len(samples), device_s), samples.channels, samples.values),
+                0.0,
+            )
+        elif device_s > lane.device_s:  # A source whose clock stands still is as good as silent.
             self._align(lane, samples, monotonic_s)
             lane.device_s = device_s
         if lane.offset_s:
@@ -183,11 +193,18 @@ class Timeline:
     def _boundary_s(self, index: int) -> float:
         return (self._origin_s or 0.0) + index * self._slice_s
 
+    def _now_s(self, monotonic_s: float | None) -> float:
+        """A time in the slice that will close next. A press starts the timeline, if nothing else has."""
+        if self._origin_s is None:
+            self._origin_s = 0.0
+            self._host_offset_s = None if monotonic_s is None else self._patience_s - monotonic_s
+        return max(self.t + _ROUNDING_S, self._passed_s(monotonic_s))
+
     def _align(self, lane: _Lane, samples: Samples, monotonic_s: float | None) -> None:
         """Set the lane's offset for rows that have just arrived."""
         if self._origin_s is None:
             self._origin_s = float(samples.t[0])
-            for other in self._lanes.values():  # Give the others time to start too.
+            for other in self._awaited:  # Give the others time to start too.
                 if monotonic_s is not None and other is not lane:
                     other.live_until_monotonic_s = monotonic_s + other.feed.timeout_s
         if monotonic_s is None:
@@ -213,7 +230,7 @@ class Timeline:
             self._host_offset_s = device_s + lane.offset_s - monotonic_s
             return
         error_s = monotonic_s + self._host_offset_s - device_s - lane.offset_s
-        if not self._closed and lane.device_s == -math.inf and lane is next(iter(self._lanes.values())):
+        if not self._closed and lane.device_s == -math.inf and lane is self._awaited[0]:
             self._shift_all_but(lane, -error_s)
         elif returning or abs(error_s) > MAX_DISAGREEMENT_S + lane.feed.timeout_s:
             lane.offset_s += error_s
@@ -250,8 +267,8 @@ class Timeline:
 
     def _passed_s(self, monotonic_s: float | None) -> float:
         if monotonic_s is None or self._host_offset_s is None:
-            return min(lane.newest_s for lane in self._lanes.values())
-        live = [lane.newest_s for lane in self._lanes.values() if lane.live_until_monotonic_s >= monotonic_s]
+            return min(lane.newest_s for lane in self._awaited)
+        live = [lane.newest_s for lane in self._awaited if lane.live_until_monotonic_s >= monotonic_s]
         return min(live) if live else monotonic_s + self._host_offset_s - self._patience_s
 
     def _ends_slice(self, t: float) -> bool:

@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from firmware_bridge.codecs.pairs import SWITCH_WORDS
-from firmware_bridge.codecs.rows import Row, Selection
+from firmware_bridge.codecs.rows import NotSelected, Row, Selection
 from firmware_bridge.settings import MAX_CHANNELS, TIME_COLUMN
 from firmware_bridge.timing.time_of_day import CLOCK, clock_seconds
 
@@ -23,11 +23,25 @@ class NamedValues:
         self._needs_time = TIME_COLUMN in keys
         self.time_key = keys.pop(TIME_COLUMN, "" if selection.columns else TIME_COLUMN)
         self._channels, self._keys = tuple(keys), tuple(keys.values())
+        self._events = {key: key.partition("=")[::2] for key in self._keys if "=" in key}
+        """A field such as `action=single` is a click whenever `action` is that word."""
         self._learns = not keys
         self._known = {TIME_COLUMN, self.time_key}
         self._lines_without_time = LINES_TO_LOSE_THE_CLOCK
+        self._timed_keys: Collection[str] = ()
 
     def row(self, named: Mapping[str, object]) -> list[Row]:
+        if not self._events:
+            return self._row(named)
+        if clicked := [field for field, (key, word) in self._events.items() if named.get(key) == word]:
+            return [
+                row for level in (1.0, 0.0) for row in self._row({**named, **dict.fromkeys(clicked, level)})
+            ]
+        if named.keys().isdisjoint(self._keys):
+            raise NotSelected(f"it has none of {', '.join(self._keys[:5])}")
+        return self._row(named)
+
+    def _row(self, named: Mapping[str, object]) -> list[Row]:
         if self._learns and not self._known.issuperset(named):
             self._learn([key for key, value in named.items() if isinstance(value, float | bool | None)])
         values = list(map(named.get, self._keys))
@@ -37,6 +51,10 @@ class NamedValues:
             raise ValueError(f"it has none of {', '.join(self._keys[:5])}, but {', '.join(list(named)[:8])}")
         if self.time_key not in named and float not in map(type, values) and all(map(math.isnan, readings)):
             raise ValueError("it has no number for any channel")
+        if self.time_key in named:
+            self._timed_keys = named
+        elif self._timed_keys and not any(key in named and key in self._timed_keys for key in self._keys):
+            return [Row(None, self._channels, readings, is_extra=True)]
         return [Row(self._device_s(named.get(self.time_key)), self._channels, readings)] if readings else []
 
     def _learn(self, keys: list[str]) -> None:

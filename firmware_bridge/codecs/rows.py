@@ -16,6 +16,8 @@ class Row(NamedTuple):
     """As the device sent it, so not yet to be trusted. None when it sends no time."""
     channels: tuple[str, ...]
     values: list[float]
+    is_extra: bool = False
+    """Without a time among rows that have one, and of other channels: a button's press, say."""
 
 
 class RowBlock(NamedTuple):

@@ -23,6 +23,10 @@ class StreamSource(LinkedSource):
         return self._transport.problem or self._stream.problem
 
     @property
+    def link_works(self) -> bool:
+        return self._transport.is_open and not self._transport.problem
+
+    @property
     def note(self) -> str | None:
         return self._stream.decoder.note
 

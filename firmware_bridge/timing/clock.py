@@ -67,7 +67,9 @@ class Clock:
 
     def place(self, arrived: Sequence[Row | RowBlock], monotonic_s: float) -> list[Samples]:
         """The rows that are now certain."""
-        untimed = [row for row in arrived if isinstance(row, Row) and row.device_s is None]
+        untimed = [
+            row for row in arrived if isinstance(row, Row) and row.device_s is None and not row.is_extra
+        ]
         if untimed or self._arrivals:
             self._spread(untimed, monotonic_s)
         for item in arrived:
@@ -75,6 +77,8 @@ class Clock:
                 self._offer_block(item, monotonic_s)
             elif item.device_s is not None:
                 self._offer(item.device_s, monotonic_s, item)
+            elif item.is_extra:
+                self._place_extra(item, monotonic_s)
         while self._held and self._host_time_explains(self._held[0], monotonic_s):
             self._confirm_oldest()
         self._gather()
@@ -104,6 +108,13 @@ class Clock:
             self._monotonic_s, self._device_s = monotonic_s, math.nan
         if rows:
             self._drop_held(len(self._held))
+
+    def _place_extra(self, row: Row, monotonic_s: float) -> None:
+        """Beside the latest row, unless the timed rows have stopped."""
+        if self.has_device_time and monotonic_s - self._monotonic_s <= MAX_STANDSTILL_S:
+            self._placed.append((self._t, row))
+        else:
+            self._spread([row], monotonic_s)
 
     def _offer_block(self, block: RowBlock, monotonic_s: float) -> None:
         """Runs of usual steps are accepted whole."""

@@ -1,5 +1,6 @@
 """The transport that a source's settings ask for. Each is imported only if it is used."""
 
+import math
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -41,6 +42,7 @@ def transport_for(
         from firmware_bridge.transports.network import rfc2217_session, socket_session
 
         session = partial(socket_session if settings.link == "socket" else rfc2217_session, settings)
-    relay = Relay(settings.location, session, counters, max(timeout_s, BURSTY_TIMEOUT_S), start_up_s)
+    idle_s = math.inf if settings.may_be_silent else max(timeout_s, BURSTY_TIMEOUT_S)
+    relay = Relay(settings.location, session, counters, idle_s, start_up_s)
     relay.opens_mid_record = settings.link not in ("topic", "command")
     return relay

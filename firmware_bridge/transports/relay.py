@@ -4,6 +4,7 @@ The loop sees only its own end of the pair. The first byte there says that the l
 bytes that it is down. The loop ends a session by closing its end.
 """
 
+import math
 import os
 import select
 import socket
@@ -21,6 +22,8 @@ MAX_ENDING_S = 15.0
 """Many devices take one client, so the session before gets this long to leave."""
 EXIT_WAIT_S = 1.5
 MAX_IDLE_DOUBLINGS = 3
+STEADY_S = 2.0
+"""A link that may be silent works once it has been up this long."""
 
 
 class RelayEnd:
@@ -141,15 +144,16 @@ class Relay(Transport):
             self.problem = None
         patience_s = self._idle_s * 2 ** min(self._idle_ends, MAX_IDLE_DOUBLINGS)
         self._opened_in_vain, self._heard_s = True, monotonic_s
-        self.due_s = monotonic_s + max(patience_s, self._start_up_s)
+        self.due_s = monotonic_s + (STEADY_S if patience_s == math.inf else max(patience_s, self._start_up_s))
         return True
 
     def read(self, monotonic_s: float) -> bytes:
         data = super().read(monotonic_s)
-        if data and self.is_open:
+        is_due = monotonic_s >= (self.due_s or 0.0)
+        if self.is_open and (data or (is_due and self._idle_s == math.inf)):
             self.problem, self._opened_in_vain, self._failures, self._idle_ends = None, False, 0, 0
             self._heard_s, self.due_s = monotonic_s, monotonic_s + self._idle_s
-        elif self.is_open and monotonic_s >= (self.due_s or 0.0):
+        elif self.is_open and is_due:
             self._failures, self._idle_ends, self._opened_in_vain = 0, self._idle_ends + 1, True
             self._end_session(f"sent nothing for {monotonic_s - self._heard_s:.0f} s", monotonic_s)
         return data

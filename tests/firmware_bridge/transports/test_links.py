@@ -193,3 +193,17 @@ def test_a_device_out_of_range_is_named_and_one_left_connected_by_a_crash_is_tak
         bluez.connect()
         poll_until(source, lambda _: source.is_open)
         assert bluez.notifying.is_set()
+
+
+@pytest.mark.parametrize("link", ["socket", "topic"])
+def test_a_link_that_sends_only_on_change_stays_up_in_silence_and_works_again_after_a_cut(
+    link, tmp_path, monkeypatch
+):
+    with far_end(link, tmp_path, monkeypatch) as far, far.open(tmp_path, on_change=True) as source:
+        poll_until(source, lambda _: source.is_open)
+        far.cut()
+        poll_until(source, lambda _: not source.link_works)
+        poll_until(source, lambda _: source.is_open)
+        for later_s in (3, 86_400):
+            source.poll(time.monotonic() + later_s)
+            assert source.link_works and source.problem is None
