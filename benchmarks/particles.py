@@ -7,6 +7,7 @@ import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Before numpy loads.
 
+import random
 import time
 
 import numpy as np
@@ -19,6 +20,22 @@ from edge.profiles.loading import load_profile
 from tests.support.networks import EXAMPLES, row_of_valves, sampled
 
 SLICES = 1000
+
+
+def many_faults(count: int, slices: int) -> list[Evidence]:
+    """Three valves stick or come free at once in every 20 slices, and a tenth of the readings are wrong."""
+    rng, health = random.Random(1), [0] * count
+    evidence: list[Evidence] = []
+    for number in range(slices):
+        for valve in rng.sample(range(count), 3) if number % 20 == 5 else ():
+            health[valve] = rng.randrange(3)
+        commands = [rng.random() < 0.5 for _ in health]
+        ways = [state == 1 if state else command for state, command in zip(health, commands, strict=True)]
+        found = {f"Command{n}": int(command) for n, command in enumerate(commands)}
+        found |= {f"Position{n}": int(way != (rng.random() < 0.1)) for n, way in enumerate(ways)}
+        found["Flow"] = sum(ways) if rng.random() < 0.9 else rng.randrange(count + 1)
+        evidence.append({name: f"s{state}" for name, state in found.items()})
+    return evidence
 
 
 def compare(network: Network, evidence: list[Evidence]) -> str:
@@ -37,23 +54,29 @@ def compare(network: Network, evidence: list[Evidence]) -> str:
 def main() -> None:
     print("| model | evidence | slices | within 0.05 | largest error | slices with lost track |")
     print("|---|---|--:|--:|--:|--:|")
-    for name in ("valves6", "valves10"):
-        network = load_model(MODELS / f"{name}.toml")
+    for count in (6, 10):
+        network = load_model(MODELS / f"valves{count}.toml")
         path = sampled(np.random.default_rng(1), network, SLICES + 1)[1:]
         own: list[Evidence] = [{n: s for n, s in states.items() if n.startswith(OBSERVED)} for states in path]
-        print(f"| {name} | drawn from the model | {compare(network, own)} |")
-        print(f"| {name} | uniformly random | {compare(network, readings(network, SLICES // 5))} |")
+        print(f"| valves{count} | drawn from the model | {compare(network, own)} |")
+        print(f"| valves{count} | many faults | {compare(network, many_faults(count, SLICES // 2))} |")
+        print(f"| valves{count} | uniformly random | {compare(network, readings(network, SLICES // 5))} |")
     print(
-        "\n| particles | ms a slice | times real time | alarms | slices to the first |\n|--:|--:|--:|---|--:|"
+        "\n| particles | ms a slice | times real time | alarms | slices to the first | s for its `because` |"
     )
+    print("|--:|--:|--:|---|--:|--:|")
+    samples = row_of_valves(201, stuck_open=27, from_slice=100)
     for count in (500, 2000):
         profile = load_profile(EXAMPLES / "forty-valves.toml", {"particles": count})
-        started_s = time.process_time()
-        output = Monitor("row", profile).feed(row_of_valves(201, stuck_open=27, from_slice=100))
-        slice_s = (time.process_time() - started_s) / len(output.slices)
-        alarms, delay = ", ".join(e.alarm for e in output.events), output.events[0].t / profile.slice_s - 100
+        monitor, events, times_s = Monitor("row", profile), [], []
+        for row in range(len(samples)):
+            started_s = time.process_time()
+            events += monitor.feed(samples[row : row + 1]).events
+            times_s.append(time.process_time() - started_s)
+        slice_s, alarms = sum(times_s) / len(times_s), ", ".join(event.alarm for event in events)
         print(
-            f"| {count:,} | {1000 * slice_s:.1f} | {profile.slice_s / slice_s:.0f} | {alarms} | {delay:.0f} |"
+            f"| {count:,} | {1000 * slice_s:.1f} | {profile.slice_s / slice_s:.0f} | {alarms} "
+            f"| {events[0].t / profile.slice_s - 100:.0f} | {max(times_s):.1f} |"
         )
 
 

@@ -17,6 +17,7 @@ from edge.cli.model.options import (
     note_open_decisions,
 )
 from edge.cli.tables import print_json, print_notes
+from edge.core import progress
 from edge.core.errors import InputError
 from edge.core.messages import Beliefs
 from edge.inference.filter import Filter
@@ -144,6 +145,7 @@ def _filtered(tracker: Filter, slices: Iterable[Evidence], names: Sequence[str])
         tracker.step(evidence)
         if tracker.lost_track and not noted:
             noted = True
+            progress.erase()
             print_notes([f"the particles lost track at slice {tracker.slice}. Give more of them."])
         yield tracker.beliefs(names)
 
@@ -151,7 +153,8 @@ def _filtered(tracker: Filter, slices: Iterable[Evidence], names: Sequence[str])
 def _print_csv(titles: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["slice", *map(safe_cell, titles)])
-    writer.writerows([number, *row] for number, row in enumerate(rows))
+    with progress.shown(not sys.stdout.isatty()):
+        writer.writerows([number, *row] for number, row in enumerate(progress.rows(rows)))
 
 
 def _draw(path: Path, beliefs: Sequence[Beliefs], names: Sequence[str], title: str) -> list[Path]:
