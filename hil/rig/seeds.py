@@ -43,7 +43,8 @@ class Sweep:
     def lines(self) -> Iterator[str]:
         for index, expected in enumerate(self.plan.scenario.expectations):
             delays_s = [s for outcome in self.outcomes if (s := outcome.delays_s[index]) is not None]
-            yield f"{expected}: met in {len(delays_s)} of {len(self.outcomes)}"
+            optional = ", optional" if expected.optional else ""
+            yield f"{expected}{optional}: met in {len(delays_s)} of {len(self.outcomes)}"
             if delays_s and not expected.throughout:
                 spread = np.percentile(delays_s, (0, 50, 95, 100), method="inverted_cdf")
                 yield "  delay: least {:.1f} s, median {:.1f} s, 95 % {:.1f} s, most {:.1f} s".format(*spread)
