@@ -20,6 +20,7 @@ _WORKBOOKS = {
     b"PK\x03\x04": "an Excel workbook (.xlsx), an .ods file or another zip archive",
     b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls)",
 }
+_LOOK_ALIKES = {"\xa0": "a no-break space"} | dict.fromkeys("\u2018\u2019\u201c\u201d\u201e", "a curly quote")
 _TYPE_WORDS = {
     "int": "a whole number",
     "float": "a number",
@@ -76,11 +77,19 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text := read_text(path))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}.") from None
+        raise InputError(f"{path}: not valid TOML: {error}.{_pasted_character(text, str(error))}") from None
     except RecursionError:
         raise InputError(f"{path}: values are nested too deeply.") from None
+
+
+def _pasted_character(text: str, error: str) -> str:
+    """Web pages and word processors put in characters that look like the right ones."""
+    if not (place := re.search(r"line (\d+), column (\d+)\)$", error)):
+        return ""
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    return f" That is {_LOOK_ALIKES[found]}: type a plain one." if found in _LOOK_ALIKES else ""
 
 
 def convert(data: object, kind: type[T], where: str) -> T:
