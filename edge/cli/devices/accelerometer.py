@@ -44,6 +44,9 @@ def candidate_axes(channels: tuple[str, ...], sensor: str) -> list[AxisGroup]:
 def usual_size(samples: Samples, axes: tuple[str, str, str]) -> float:
     """Of the mean vector, so that movement without gravity does not pass for it."""
     vectors = samples.values[:, [samples.channels.index(axis) for axis in axes]]
+    # Each axis may have a line or a topic of its own, so take its latest reading.
+    latest = np.maximum.accumulate(np.isfinite(vectors) * np.arange(len(vectors))[:, None])
+    vectors = np.take_along_axis(vectors, latest, axis=0)
     vectors = vectors[np.isfinite(vectors).all(axis=1)]
     means = [part.mean(axis=0) for part in np.array_split(vectors, 1 + len(vectors) // 50) if len(part)]
     return float(np.median(np.hypot.reduce(means, axis=1))) if means else 0.0

@@ -26,7 +26,9 @@ from firmware_bridge.sources import silence_limit_s
 LISTEN_S = 4.0
 MIN_PATIENCE_S = 15.0
 LEAST_ROWS = 3
-PAUSES_PER_TIMEOUT = 3
+PAUSES_TO_HEAR = 3
+STEPS_PER_TIMEOUT, PAUSES_PER_TIMEOUT = 3, 1.4
+"""A longer time-out would delay the alarm for a dead sensor."""
 RATE_TOLERANCE = 0.95
 
 
@@ -74,9 +76,14 @@ def find_setup(address: Address, profile: Profile, seconds: float | None) -> tup
         raise InputError(
             f"{lacking}, but {settings.location} sends {', '.join(heard[:20])}. {no_gravity or advice}"
         )
+    if others := [name for name in channels if name not in axes]:
+        notes.append(f"the profile reads {', '.join(others)}{' too' * (len(others) < len(channels))}.")
+    notes += _frozen(samples, {name: channels[name]["column"] for name in axes if name in channels}, profile)
     if rate_hz := _checked_rate(samples, channels, profile, settings):
         notes.insert(0, f"{settings.location} sends {settings.format} at {rate_hz:.3g} Hz.")
-    if (timeout_s := math.ceil(PAUSES_PER_TIMEOUT * pause_s)) > silence_limit_s(settings):
+    step_s = 1 / rate_hz if rate_hz else pause_s
+    timeout_s = math.ceil(max(PAUSES_PER_TIMEOUT * pause_s, STEPS_PER_TIMEOUT * step_s))
+    if timeout_s > silence_limit_s(settings):
         settings = replace(settings, timeout_s=timeout_s)
     rules = {name: rule for name, rule in channels.items() if rule != {"column": name}}
     return Setup(settings, address.broker, rules), notes
@@ -92,10 +99,11 @@ def _listen(listener: Listener, patience_s: float, seconds: float | None) -> tup
         if arrived:
             chunks += arrived
             first_s, pause_s, latest_s = min(first_s, now_s), max(pause_s, now_s - latest_s), now_s
-        if seconds is None and now_s - first_s >= LISTEN_S and sum(map(len, chunks)) >= LEAST_ROWS:
+        # The rate of a device without a clock shows only from one burst to the next.
+        is_enough = now_s - first_s >= max(LISTEN_S, PAUSES_TO_HEAR * pause_s)
+        if seconds is None and is_enough and sum(map(len, chunks)) >= LEAST_ROWS:
             polls.close()
-    samples = merged(chunks)
-    return samples, max(pause_s, float(np.median(np.diff(samples.t))) if len(samples) > 1 else 0.0)
+    return merged(chunks), pause_s
 
 
 def _why_no_gravity(samples: Samples, heard: tuple[str, ...], settings: SourceSettings) -> str:
@@ -112,20 +120,33 @@ def _why_no_gravity(samples: Samples, heard: tuple[str, ...], settings: SourceSe
     )
 
 
+def _frozen(samples: Samples, columns: dict[str, str], profile: Profile) -> list[str]:
+    """Only a note, since a coarse sensor that lies on a table looks the same."""
+    values = samples.values[:, [samples.channels.index(column) for column in columns.values()]]
+    if not columns or (np.nanmin(values, axis=0) < np.nanmax(values, axis=0)).any():
+        return []
+    frozen_s = min(profile.channels[channel].frozen_s for channel in columns)
+    return [
+        "the acceleration never changed, so the sensor may have hung. Move it while `edgemon sniff` listens."
+        + f" The same reading for {frozen_s:g} s raises sensor_fault." * (frozen_s < math.inf)
+    ]
+
+
 def _checked_rate(
     samples: Samples, channels: dict[str, dict[str, Any]], profile: Profile, settings: SourceSettings
 ) -> float:
-    """Of the later rows, since a sensor may have been set up meanwhile."""
+    """Of the fastest channel in the later rows, since a sensor may have been set up meanwhile."""
     later = samples[len(samples) // 2 :]
     if (span_s := later.t[-1] - later.t[0]) <= 0:
         return 0.0
+    rates_hz = np.isfinite(later.values[1:]).sum(axis=0) / span_s
+    fastest_hz = 0.0
     for channel, rule in channels.items():
-        rate_hz = (
-            np.count_nonzero(np.isfinite(later.values[1:, later.channels.index(rule["column"])])) / span_s
-        )
+        rate_hz = float(rates_hz[later.channels.index(rule["column"])])
         if rate_hz < RATE_TOLERANCE * (min_hz := profile.channels[channel].min_hz):
             raise InputError(
                 f'{settings.location} sends "{rule["column"]}" {rate_hz:.3g} times a second, but profile '
                 f'"{profile.name}" needs at least {min_hz:g}. Raise the rate in the device or its app.'
             )
-    return float((len(later) - 1) / span_s)
+        fastest_hz = max(fastest_hz, rate_hz)
+    return fastest_hz

@@ -145,6 +145,20 @@ def test_what_is_missing_is_named_and_nothing_is_written(tmp_path, profile, line
     assert not (tmp_path / "site.toml").exists()
 
 
+@pytest.mark.parametrize(
+    ("lines", "notes"),
+    [
+        ("t:{t} ax:0.{n}\nt:{t} ay:9.8\nt:{t} az:0.1", "at 50(.1)? Hz.*ax, ay, az, in m/s²"),
+        ("t:{t} ax:0 ay:1 az:0 help:0", "reads help too.*never changed.*sensor_fault"),
+    ],
+    ids=["an axis per line", "frozen"],
+)
+def test_what_was_found_is_told(tmp_path, lines, notes):
+    (tmp_path / "lines").write_text("".join(lines.format(t=n / 50, n=n % 3) + "\n" for n in range(900)))
+    result = init(tmp_path, f"exec:tail -n +1 -f {tmp_path / 'lines'}", seconds=0.5)
+    assert result.exit_code == 0 and re.search(notes, result.stderr, re.S)
+
+
 def test_a_slow_profile_gets_a_timeout_that_outlasts_its_readings(tmp_path):
     freezer = Path(__file__).parents[3] / "examples/freezer.toml"
     CliRunner().invoke(main, ["init", str(freezer), "-o", str(tmp_path / "site.toml")])
