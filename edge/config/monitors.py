@@ -124,7 +124,7 @@ def plan_monitors(
 
 
 def _sent_on_change(plans: Sequence[MonitorPlan], sources: Mapping[str, SourceSettings]) -> set[str]:
-    """By default, the streams that give only channels that never go stale, such as buttons."""
+    """By default, those that give only channels that never go stale, such as buttons."""
     regular = {
         feed.source
         for plan in plans
@@ -135,7 +135,7 @@ def _sent_on_change(plans: Sequence[MonitorPlan], sources: Mapping[str, SourceSe
     return {
         name
         for name, source in sources.items()
-        if source.on_change or (source.on_change is None and not source.is_modbus and name not in regular)
+        if source.on_change or (source.on_change is None and name not in regular)
     }
 
 

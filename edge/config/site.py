@@ -143,7 +143,8 @@ def _for_monitors(source: SourceSettings, monitors: Sequence[MonitorPlan], path:
     profiles = _profiles_on(source.name, monitors)
     if not profiles:
         raise InputError(f'{path}: no monitor uses source "{source.name}". Add one, or remove it.')
-    if any(feed.on_change and feed.source == source.name for plan in monitors for feed in plan.feeds):
+    feeds = (feed for plan in monitors for feed in plan.feeds if feed.source == source.name)
+    if not source.is_modbus and any(feed.on_change for feed in feeds):  # A polled unit must answer.
         return msgspec.structs.replace(source, on_change=True)
     return with_model(source, profiles, str(path)) if source.gives_slices else source
 

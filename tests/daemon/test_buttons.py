@@ -69,3 +69,22 @@ def test_a_button_that_stops_is_a_fault_only_if_it_was_polled(sent_s, causes):
     values = np.column_stack([np.tile(NOISE, (60, 1)), np.where(t < sent_s, 0, np.nan)])
     output = watch(Samples(t, ("ax", "ay", "az", "help"), values))
     assert [event.because for event in output.events] == causes
+
+
+def test_a_pull_cord_on_modbus_is_not_waited_for_but_must_answer(tmp_path):
+    document = tomllib.loads(CONFIG.format(keys="", port=1))
+    registers = {"help": {"table": "coil", "address": 0}}
+    document["source"][1] = {
+        "name": "button",
+        "port": "bus",
+        "format": "modbus",
+        "units": "1",
+        "registers": registers,
+    }
+    document["monitor"][0] |= {
+        "source": "waist",
+        "channels": {"help": {"source": "button", "column": "help_1"}},
+    }
+    loaded = config_from_document(document, tmp_path / "site.toml")
+    assert [feed.on_change for feed in loaded.monitors[0].feeds] == [False, True]
+    assert loaded.shared_sources == ["button"] and not loaded.sources[1].may_be_silent
