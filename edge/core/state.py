@@ -28,9 +28,10 @@ def unpack(data: msgspec.Raw | bytes, kind: type[T]) -> T:
         raise InputError(f"not a saved monitor state that this release can read ({error}).") from None
 
 
-def dump(value: object) -> bytes:
+def dump(value: object, compress: bool = True) -> bytes:
+    """It has a checksum either way."""
     # With the default sizes, setting up takes longer than compressing a valve's state.
-    stream = zlib.compressobj(level=1, wbits=13, memLevel=5)
+    stream = zlib.compressobj(level=int(compress), wbits=13, memLevel=5)
     return stream.compress(pack(value)) + stream.flush()
 
 

@@ -46,6 +46,6 @@ class AliveFile:
                 # In place: truncating or renaming would make ext4 write it out. An old tail is not read.
                 descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT, FILE_MODE)
                 try:
-                    os.write(descriptor, state.dump(alive))
+                    os.write(descriptor, state.dump(alive, compress=False))  # Its states already are.
                 finally:
                     os.close(descriptor)
