@@ -48,7 +48,7 @@ def compare(network: Network, evidence: list[Evidence]) -> str:
         pairs = ((exact.belief(name), particles.belief(name)) for name in valves)
         errors.append(max(abs(p - theirs[state]) for ours, theirs in pairs for state, p in ours.items()))
         lost += particles.lost_track
-    return f"{len(errors):,} | {100 * np.mean(np.less(errors, 0.05)):.0f} % | {max(errors):.1g} | {lost}"
+    return f"{len(errors):,} | {100 * np.mean(np.less(errors, 0.05)):.1f} % | {max(errors):.1g} | {lost}"
 
 
 def main() -> None:
@@ -61,10 +61,8 @@ def main() -> None:
         print(f"| valves{count} | drawn from the model | {compare(network, own)} |")
         print(f"| valves{count} | many faults | {compare(network, many_faults(count, SLICES // 2))} |")
         print(f"| valves{count} | uniformly random | {compare(network, readings(network, SLICES // 5))} |")
-    print(
-        "\n| particles | ms a slice | times real time | alarms | slices to the first | s for its `because` |"
-    )
-    print("|--:|--:|--:|---|--:|--:|")
+    print("\n| particles | median ms | times real time | slowest, s | times real time in all | alarms |")
+    print("|--:|--:|--:|--:|--:|---|")
     samples = row_of_valves(201, stuck_open=27, from_slice=100)
     for count in (500, 2000):
         profile = load_profile(EXAMPLES / "forty-valves.toml", {"particles": count})
@@ -73,10 +71,11 @@ def main() -> None:
             started_s = time.process_time()
             events += monitor.feed(samples[row : row + 1]).events
             times_s.append(time.process_time() - started_s)
-        slice_s, alarms = sum(times_s) / len(times_s), ", ".join(event.alarm for event in events)
+        median_s, mean_s = np.median(times_s), np.mean(times_s)
+        alarms = ", ".join(f"`{e.alarm}` after {e.t / profile.slice_s - 100:.0f} slices" for e in events)
         print(
-            f"| {count:,} | {1000 * slice_s:.1f} | {profile.slice_s / slice_s:.0f} | {alarms} "
-            f"| {events[0].t / profile.slice_s - 100:.0f} | {max(times_s):.1f} |"
+            f"| {count:,} | {1000 * median_s:.1f} | {profile.slice_s / median_s:.0f} | {max(times_s):.1f} "
+            f"| {profile.slice_s / mean_s:.0f} | {alarms} |"
         )
 
 

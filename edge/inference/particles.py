@@ -118,7 +118,8 @@ class ParticleStage:
                 # Its likelihood is already in the weights.
                 table = table * np.asarray(posterior.findings.get(other, 1.0))
                 self._branch(population, scope, table / np.maximum(table.sum(-1, keepdims=True), math.ulp(0)))
-        states = np.broadcast_to(population.state(self._variables.now[name]), population.weights.shape)
+        states = np.empty(population.weights.shape, np.intp)
+        states[:] = population.state(self._variables.now[name])
         sums = sums_by(states.ravel(), population.weights.ravel(), len(node.states))
         return dict(zip(node.states, (sums / sums.sum()).tolist(), strict=True))
 

@@ -110,8 +110,10 @@ class Population:
         if np.count_nonzero(weights) <= self.limit:
             chosen, chances = np.flatnonzero(weights.T), None
         else:
-            rare = weights * rarity
-            chosen, chances = self._draw((weights + rare * (_RARE_SHARE * total / rare.sum())).T.ravel())
+            factors = rarity * (_RARE_SHARE * total / np.vdot(weights, rarity))
+            factors += 1
+            np.multiply(weights, factors, out=(priorities := np.empty(weights.shape[::-1])).T)
+            chosen, chances = self._draw(priorities.ravel())
         parent = chosen // branches
         branch = chosen - parent * branches
         flat = branch * weights.shape[1] + parent
@@ -129,14 +131,16 @@ class Population:
     def _draw(self, priorities: FloatArray) -> tuple[States, FloatArray]:
         """The candidates that stay, in order, and the chance that each had."""
         # A chance is priority over threshold, but at most 1, and the chances sum to the limit.
-        ranked = np.sort(priorities)
-        spare = len(ranked) - self.limit
-        thresholds = (ranked[:spare].sum() + ranked[spare:].cumsum()) / np.arange(1, self.limit + 1)
+        ranked = np.partition(priorities, spare := len(priorities) - self.limit)
+        ranked[spare:].sort()
+        thresholds = (ranked[:spare].sum() + ranked[spare:].cumsum()) / (
+            counts := np.arange(1.0, self.limit + 1)
+        )
         chances = np.minimum(priorities, threshold := thresholds.min()) / threshold
         is_heavy = chances == 1
-        ends = np.where(is_heavy, 0, chances).cumsum()
+        ends = (chances - is_heavy).cumsum()
         draws = self.limit - np.count_nonzero(is_heavy)
-        points = (np.arange(draws) + 1 - self.random.random(draws)) * (ends[-1] / max(draws, 1))
+        points = (counts[:draws] - self.random.random(draws)) * (ends[-1] / max(draws, 1))
         drawn = ends.searchsorted(np.minimum(points, ends[-1]))
         chosen = np.concatenate([np.flatnonzero(is_heavy), drawn])
         return chosen, chances.take(chosen)
