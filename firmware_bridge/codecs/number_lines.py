@@ -13,16 +13,15 @@ def number_table(lines: bytes, width: int, delimiter: str, decimal_mark: str = "
     """A row per line, with NaN for an empty cell. None unless each line has `width` cells and a newline."""
     separator, mark = delimiter.encode(), decimal_mark.encode()
     outline = lines.translate(None, (b"0123456789+-eE " + mark).replace(separator, b""))
-    rows = outline.count(b"\n")
-    if not lines.endswith(b"\n") or outline not in (
-        (separator.join([cell] * width) + b"\n") * rows for cell in (b"", b'""')
-    ):
+    forms = (separator.join([cell] * width) + b"\n" for cell in (b"", b'""'))
+    if not lines.endswith(b"\n") or outline not in (form * (len(outline) // len(form)) for form in forms):
         return None
     cells = lines.translate(bytes.maketrans(mark + separator + b"\n", b".,,"), b'"')
-    if b",," in cells:
+    is_comma = np.frombuffer(cells, np.uint8) == ord(",")
+    if (is_comma[1:] & is_comma[:-1]).any():  # Several times as fast as `in`, among so many commas.
         cells = cells.replace(b",,", b",null,").replace(b",,", b",null,")
     try:
         numbers = _decode(b"[%b]" % cells[:-1])
     except msgspec.DecodeError:
         return None
-    return np.fromiter(numbers, float, len(numbers)).reshape(rows, width) if numbers else None
+    return np.fromiter(numbers, float, len(numbers)).reshape(-1, width) if numbers else None
