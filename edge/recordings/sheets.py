@@ -15,6 +15,7 @@ from edge.recordings.cells import NumberStyle, fold, is_missing, plain_cell, saf
 __all__ = ["Sheet", "SheetLayout", "SheetRow", "find_layout", "fold", "is_missing", "read_sheet", "safe_cell"]
 
 DELIMITERS = ",;\t|"
+MAX_COLUMNS = 20_000
 HEAD_LINES = 200
 """How far down the header is looked for."""
 
@@ -131,6 +132,10 @@ def find_layout(path: Path, lines: Iterable[str], is_expected: Callable[[str], b
     head = list(islice(lines, HEAD_LINES))
     if any("\0" in line for line in head):
         raise InputError(f"{path}: is not UTF-8 text. Save it as CSV, in UTF-8.")
+    if any(line.count(delimiter) >= MAX_COLUMNS for line in head for delimiter in DELIMITERS):
+        raise InputError(
+            f"{path}: has more than the limit of {MAX_COLUMNS:,} columns. Are its line ends lost?"
+        )
     candidates = []
     for delimiter in DELIMITERS:
         if delimiter != "," and not any(delimiter in line for line in head):

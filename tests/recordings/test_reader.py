@@ -179,8 +179,9 @@ def test_a_decimal_comma_may_first_appear_far_down(read):
         ("a.csv.gz", gzip.compress(b"t,left\n" + b"0,1\n" * 999)[:-12], "cut off"),
         ("a.csv.xz", b"t,left\n0,1\n1,1\n2,1\n", "not compressed"),
         ("a.csv", "t,left\n0,1\n".encode("utf-16-le"), "UTF-8"),
+        ("a.csv", b"t,left," + b"0,1," * 20_000, "20,000 columns"),
     ],
-    ids=["cut", "misnamed", "utf-16 without its mark"],
+    ids=["cut", "misnamed", "utf-16 without its mark", "one line"],
 )
 def test_a_damaged_file_is_refused(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
