@@ -15,6 +15,7 @@ from edge.core.messages import AlarmStatus, Command, Event
 WEARER = "the wearer"
 CAUSE_ODDS = 2.0
 """A state must be this much likelier than the present cause to replace it, so that two do not take turns."""
+_NORMAL = Phase.NORMAL  # Looking a member up is slow, and every slice does it for every alarm.
 
 
 def random_id() -> str:
@@ -80,12 +81,13 @@ class AlarmBoard:
         events: list[Event] = []
         for name, alarm in self._alarms.items():
             spec, state = alarm.spec, alarm.state
-            probability = probabilities.get(name) if probabilities else None
-            if state.phase is Phase.NORMAL and not state.holds and state.crossed_s is None:
-                if probability is not None and probability < spec.raise_above:
+            probability = probabilities[name] if probabilities and name in probabilities else None
+            if state.phase is _NORMAL and not state.holds and state.crossed_s is None:
+                if probability is None:
+                    if name not in conditions:
+                        continue
+                elif probability < spec.raise_above:
                     state.probability = probability
-                    continue
-                if probability is None and not conditions.get(name):
                     continue
             events += alarm.pass_time()
             if spec.node:

@@ -1,5 +1,7 @@
 """Many lines of plain numbers at once. Anything else is left to the caller's rules for single cells."""
 
+import struct
+
 import msgspec
 import numpy as np
 
@@ -18,10 +20,13 @@ def number_table(lines: bytes, width: int, delimiter: str, decimal_mark: str = "
         return None
     cells = lines.translate(bytes.maketrans(mark + separator + b"\n", b".,,"), b'"')
     is_comma = np.frombuffer(cells, np.uint8) == ord(",")
-    if (is_comma[1:] & is_comma[:-1]).any():  # Several times as fast as `in`, among so many commas.
+    if has_blanks := (is_comma[1:] & is_comma[:-1]).any():  # Several times as fast as `in`, here.
         cells = cells.replace(b",,", b",null,").replace(b",,", b",null,")
     try:
         numbers = _decode(b"[%b]" % cells[:-1])
     except msgspec.DecodeError:
         return None
-    return np.fromiter(numbers, float, len(numbers)).reshape(-1, width) if numbers else None
+    if has_blanks:
+        return np.fromiter(numbers, float, len(numbers)).reshape(-1, width)
+    packed = struct.Struct(f"{len(numbers)}d").pack(*numbers)  # Twice as fast, but it takes no None.
+    return np.frombuffer(bytearray(packed)).reshape(-1, width) if numbers else None

@@ -3,8 +3,8 @@
 import bisect
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from edge.core.arrays import FloatArray, median
@@ -41,7 +41,7 @@ _STRIDES_KEPT = 31
 _PACE_STRIDES = 5
 
 
-class _SliceFeatures(NamedTuple):
+class _SliceFeatures(msgspec.Struct, gc=False):
     calibrating: float = math.nan
     sufficient: float = math.nan
     total: float = math.nan
@@ -114,7 +114,8 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
             self._measure_slice(state, Window(run, index), cells, described)
             for index, cells in enumerate(zip(left, right, strict=True))
         ]
-        return dict(zip(_SliceFeatures._fields, np.array(rows).T, strict=True)) | described
+        columns = np.array(list(map(msgspec.structs.astuple, rows)), float).T
+        return dict(zip(_SliceFeatures.__struct_fields__, columns, strict=True)) | described
 
     def _measure_slice(
         self,
@@ -123,24 +124,26 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
         cells: tuple[list[float], ...],
         described: dict[str, FloatArray],
     ) -> _SliceFeatures:
-        calibrating, loads, contacts = math.nan, {}, []
-        for side, foot, other, own in zip(SIDES, state.feet, state.feet[::-1], cells, strict=True):
+        calibrating, loads, contacts, feet = math.nan, {}, [], state.feet
+        for number, side in enumerate(SIDES):
+            foot, own = feet[number], cells[number]
             if math.isnan(own[0]):
                 continue
-            foot.calibrate(own, window.end_s, other, self.calibration)
+            foot.calibrate(own, window.end_s, feet[1 - number], self.calibration)
             loads[side] = seen = self.faults.checked_loads(state, side, foot, own, window, self.calibration)
             contacts += foot.contacts(side, seen, window.start_s, self.contacts)
             calibrating = 1.0 if foot.span is None else calibrating
         contacts.sort()
-        stuck = self.faults.stuck(state, loads, contacts, window, self.waist, self.calibration)
-        left, right = ([] if side in stuck else loads.get(side, []) for side in SIDES)
+        for side in self.faults.stuck(state, loads, contacts, window, self.waist, self.calibration):
+            loads[side] = []
+        left, right = loads.get("left", []), loads.get("right", [])
         if not left and not right:
             state.totals, state.total = [], math.nan
             return _SliceFeatures(calibrating)
         alone = not (left and right)
         # A lone foot stands in for the other.
-        pairs = zip(left or right, right or left, strict=True)
-        totals = [(a if a > 0 else 0.0) + (b if b > 0 else 0.0) for a, b in pairs]
+        pairs = zip(left or right, right or left)  # noqa: B905
+        totals = [(a if a > 0.0 else 0.0) + (b if b > 0.0 else 0.0) for a, b in pairs]
         total = sorted(totals)[(len(totals) - 1) // 2]
         change, state.total = total - state.total, total
         state.graded = state.graded or self._is_graded(left) or self._is_graded(right)
@@ -152,8 +155,8 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
             state.graded or not alone,
             total,
             change,
-            LOADS.index(self._load(state, totals, state.feet[not left] if alone else None, window)),
-            math.nan if alone else 2 * (not state.feet[0].down) + (not state.feet[1].down),
+            LOADS.index(self._load(state, totals, total, feet[not left] if alone else None, window)),
+            math.nan if alone else 2 * (not feet[0].down) + (not feet[1].down),
             _ACTIONS.index(self._action(contacts)),
             _INTERVALS.index(self._interval(state, contacts, window)),
             self._steps(state, contacts) * (1 + alone),
@@ -163,7 +166,10 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
             window.status["stride_s"] = round(median(state.strides_s), 3)
         return features
 
-    def _load(self, state: FeetState, totals: list[float], lone: Foot | None, window: Window) -> str:
+    def _load(
+        self, state: FeetState, totals: list[float], total: float, lone: Foot | None, window: Window
+    ) -> str:
+        """`total` is the median of `totals`."""
         stepping_s, (_, faint, _, full) = self.long_s, self.load_edges
         if lone is not None:
             stepping_s += self.one_legged_s
@@ -171,8 +177,9 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
             was_upright = max(state.totals + totals) > full
             was_walking = self.calibration.is_stride(window.end_s - lone.landed_s)
             if (was_upright or was_walking) and window.end_s - lone.lifted_s < self.one_legged_s:
-                totals = [1.0 if total < faint else total for total in totals]
-        recent, sudden = state.totals + totals, max(1, cell_count(self.sudden_s))
+                totals = [1.0 if one < faint else one for one in totals]
+                total = sorted(totals)[(len(totals) - 1) // 2]
+        recent, sudden = state.totals + totals, cell_count(self.sudden_s) or 1
         state.totals = recent[-sudden:]
         empty, lost_below = len(recent), faint if self.lost_below is None else self.lost_below
         while empty and recent[empty - 1] < lost_below:
@@ -182,7 +189,7 @@ class Feet(Signal[FeetState], frozen=True, tag="feet"):
         can_tell = state.graded or window.start_s - state.acted_s < stepping_s
         if emptied_now and can_tell and max(recent[max(0, empty - sudden) : empty], default=0.0) > full:
             return "lost"
-        load = LOADS[bisect.bisect(self.load_edges, sorted(totals)[(len(totals) - 1) // 2])]
+        load = LOADS[bisect.bisect(self.load_edges, total)]
         return "partial" if load == "full" and not state.graded else load
 
     def _interval(self, state: FeetState, contacts: list[Contact], window: Window) -> str:

@@ -38,7 +38,8 @@ class FootFaults(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return []
         empty, size = foot.span.empty, foot.span.size
         loads = [(cell - empty) / size for cell in cells]
-        least, most = min(loads), max(loads)
+        ranked = sorted(loads)  # Quicker than min and max.
+        least, most = ranked[0], ranked[-1]
         if self.possible_loads[0] < least and most < self.possible_loads[1]:
             state.impossible_s.pop(side, None)
             if most - foot.resting_load > self.moved or foot.resting_load - least > self.moved:
@@ -67,7 +68,8 @@ class FootFaults(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         elif not contacts and waist and _walks(waist, window):
             waist_steps = window.end_s - window.start_s
         stuck = []
-        for side, foot in zip(SIDES, state.feet, strict=True):
+        for number, side in enumerate(SIDES):
+            foot = state.feet[number]
             if waist_steps and foot.span and not foot.missed_steps:
                 # Sensors that both go empty in mid-walk have failed. Shoes come off at rest.
                 rested = window.start_s - state.acted_s > self.shoes_off_rest_s
