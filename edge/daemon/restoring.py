@@ -1,6 +1,7 @@
 """Carrying on where the last daemon stopped. Alarms are restored apart from beliefs if they must be."""
 
 import logging
+from collections.abc import Iterable
 
 from edge.alarms.state import BoardState
 from edge.core.errors import InputError
@@ -13,13 +14,12 @@ from edge.storage.writer import Writer
 
 log = logging.getLogger(__name__)
 
+FRESH_S = 30.0
+
 
 def restore(site: Site, saved: Saved, writer: Writer, alive: Alive | None = None) -> None:
-    if alive and saved.checkpoints and not saved.damaged:
-        saved.checkpoints |= {
-            c.monitor: c for c in alive.checkpoints if _outdates(c, saved.checkpoints.get(c.monitor))
-        }
-    unrestored = set(site.members) - saved.checkpoints.keys()
+    unrestored = _take_recent(saved, alive.checkpoints if alive else ())
+    unrestored |= site.members.keys() - saved.checkpoints.keys()
     for name in site.members.keys() & saved.checkpoints.keys():
         try:
             if not _restore_member(site.members[name], saved.checkpoints[name]):
@@ -33,8 +33,8 @@ def restore(site: Site, saved: Saved, writer: Writer, alive: Alive | None = None
             saved.damaged = True
     if saved.rolled_back:  # An old occurrence that looks active and acknowledged would hide the next.
         unrestored = set(site.members)
-        for each in site.members.values():
-            each.alarms.restore(BoardState())
+    for name in unrestored & site.members.keys():
+        site.members[name].alarms.restore(BoardState())
     for (name, alarm), (raised, cleared, acknowledged) in saved.open_alarms.alarms.items():
         member = site.members.get(name)
         if member and alarm in member.alarms.specs and name in unrestored:
@@ -44,6 +44,26 @@ def restore(site: Site, saved: Saved, writer: Writer, alive: Alive | None = None
     if saved.damaged:  # Their events or deliveries may be among what was lost.
         for member in site.members.values():
             member.alarms.remind_now()
+
+
+def _take_recent(saved: Saved, recent: Iterable[Checkpoint]) -> set[str]:
+    """Use the states of a second ago. Returns the monitors whose alarms must yet come from their events."""
+    out_of_step = set()
+    for checkpoint in recent if saved.checkpoints or saved.damaged else ():
+        if saved.damaged and not _is_fresh(checkpoint):
+            continue
+        if not _outdates(checkpoint, saved.checkpoints.get(checkpoint.monitor)):
+            if not saved.damaged:
+                continue
+            out_of_step.add(checkpoint.monitor)
+        saved.checkpoints[checkpoint.monitor] = checkpoint
+    return out_of_step
+
+
+def _is_fresh(recent: Checkpoint) -> bool:
+    """An older one must not outdo a backup that has been restored since."""
+    age_s = clocks.seconds_between(recent.stamp, clocks.stamp())
+    return age_s is not None and age_s < FRESH_S
 
 
 def _outdates(recent: Checkpoint, committed: Checkpoint | None) -> bool:

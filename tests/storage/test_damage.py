@@ -13,7 +13,7 @@ import pytest
 from edge.config.site import config_from_document
 from edge.core.messages import Command
 from edge.daemon import clocks
-from edge.daemon.alive import AliveFile
+from edge.daemon.alive import Alive, AliveFile
 from edge.daemon.recording import SiteRecorder
 from edge.daemon.restoring import restore
 from edge.daemon.site import Site
@@ -21,7 +21,7 @@ from edge.storage import database, schema
 from edge.storage.database import PAGE_BYTES
 from edge.storage.open_alarms import read_spare
 from edge.storage.reader import Reader
-from edge.storage.records import Note
+from edge.storage.records import Checkpoint, Note
 from edge.storage.writer import Writer
 from tests.support.broker import wait_until
 from tests.support.daemon import tank_config
@@ -182,3 +182,21 @@ def test_an_event_is_in_the_spare_file_before_a_routine_commit_can_stall(tmp_pat
     writer.start()
     writer.stop(30)
     assert spared == [output.events[-1].id]
+
+
+@pytest.mark.parametrize(("age_s", "expected_t"), [(1, 9), (3600, 0)])
+def test_the_state_of_a_second_ago_outlives_the_database_but_its_unsent_alarm_is_raised_anew(
+    tmp_path, age_s, expected_t
+):
+    config = config_in(tmp_path)
+    (before := Site(config)).feed("gauge", rows(0, 10, level=LOW), 10)
+    tank = before.monitors["tank"]
+    stamp = msgspec.structs.replace(clocks.stamp(), since_boot_s=clocks.since_boot_s() - age_s)
+    alive = Alive(stamp, [Checkpoint("tank", stamp, tank.save(), tank.alarms.status())])
+    config.paths.database.write_bytes(b"rubbish" * 100)
+    site, writer = Site(config), Writer(config.paths.database, config.storage, has_broker=False)
+    restore(site, writer.start(), writer, alive)
+    writer.stop(30)
+    assert expected_t <= site.monitors["tank"].t < expected_t + 30
+    [(_, output)] = site.feed("gauge", rows(20, 30, level=LOW), 30)
+    assert [event.event for event in output.events if event.alarm == "leak"] == ["raised"]
