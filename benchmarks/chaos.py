@@ -13,7 +13,15 @@ from pathlib import Path
 
 import click
 
-from benchmarks.chaos_audit import Record, alarm_for, audit_alarms, audit_events, false_alarms, outages_at
+from benchmarks.chaos_audit import (
+    Record,
+    alarm_for,
+    audit_alarms,
+    audit_events,
+    events_around,
+    false_alarms,
+    outages_at,
+)
 from benchmarks.chaos_run import run_chaos
 
 
@@ -55,6 +63,7 @@ def main(faults: int, wearers: int, seed: int) -> None:
         for fall in (fall for fall in record.falls if not alarm_for(fall, record)):
             down = [f"{down:+.1f} to {up:+.1f} s" for down, up in outages_at(fall, record)]
             click.echo(f"missed: {fall}. The daemon was down: {', '.join(down) or 'no'}", err=True)
+            click.echo(f"  its wearer's events: {', '.join(events_around(fall, record))}", err=True)
         for event in false_alarms(record):
             click.echo(f"false: {event.monitor}, {event.alarm} at {event.time}: {event.because}", err=True)
         breaches = audit_alarms(record) | ({} if damage else audit_events(record))

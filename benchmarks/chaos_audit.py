@@ -101,6 +101,12 @@ def _is_about(event: Event, fall: Fall) -> bool:
     return is_wearers and fall.impact_unix_s - 1 <= _unix_s(event) <= fall.gets_up_unix_s
 
 
+def events_around(fall: Fall, record: Record) -> Iterator[str]:
+    for event, _ in record.first_arrivals().values():
+        if event.monitor == fall.wearer and abs(after_s := _unix_s(event) - fall.impact_unix_s) < 60:
+            yield f"{event.alarm} {event.event} at {after_s:+.1f} s"
+
+
 def outages_at(fall: Fall, record: Record) -> list[tuple[float, float]]:
     """Those that hid some of the seconds around the impact, in seconds from it."""
     relative = ((down - fall.impact_unix_s, up - fall.impact_unix_s) for down, up in record.outages)

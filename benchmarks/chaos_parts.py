@@ -18,7 +18,7 @@ from edge.core.messages import Event
 from firmware_bridge.codecs.encoders import encoder_for
 from firmware_bridge.samples import Samples
 from hil.pty_port import PtyPort
-from hil.wearer import Act, Wearer
+from hil.wearer import Act, Person, Wearer
 from hil.wearer.sensors import WAIST
 from tests.support.broker import wait_until
 from tests.support.tank import HIGH, LOW
@@ -118,7 +118,7 @@ class Faller:
         """The coming or the last one."""
         self._port, self._record = PtyPort(link), record
         self._rng, self._encoder = random.Random(f"{seed} {link.name}"), encoder_for("frames", list(WAIST))
-        self._booted_s = time.monotonic()
+        self._person, self._booted_s = Person.random(self._rng.randrange(2**31)), time.monotonic()
         self._rows, self._sent = Samples(np.empty(0), WAIST, np.empty((0, 3))), 0
 
     @property
@@ -129,7 +129,7 @@ class Faller:
         device_s = now_s - self._booted_s
         if self.is_settled and not is_calm:
             acts = [Act("walk", self._rng.uniform(12, 20)), Act("fall", 25), Act("get_up", 8), Act("walk", 5)]
-            wearer = Wearer(acts, seed=self._rng.randrange(2**31))
+            wearer = Wearer(acts, self._rng.randrange(2**31), self._person)
             rows = wearer.sample(np.arange(0, wearer.duration_s, 1 / WEARER_HZ), WAIST)
             self._rows, self._sent = Samples(rows.t + device_s, WAIST, rows.values), 0
             [fall] = wearer.falls
