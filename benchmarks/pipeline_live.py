@@ -36,7 +36,9 @@ VALVES_PER_PORT = 50
 def wearer(folder: Path) -> Iterator[Figure]:
     """Two minutes hold two routine commits."""
     acts = [Act("walk", 40), Act("stand", 10), Act("sit", 30), Act("walk", 30), Act("lie", 20)]
-    rows = encoded_rows(merged(list(Wearer(acts, seed=1).chunks(WEARER_HZ))), "frames")
+    wearer = Wearer([*acts, Act("walk", 10), Act("fall", 18)], seed=1)
+    rows, end = encoded_rows(merged(list(wearer.chunks(WEARER_HZ))), "frames"), 130 * WEARER_HZ
+    rows, fall = rows[:end], rows[end:]
     with live_site(folder / "wearer", ["body"], "frames", WEARER) as (daemon, _, [port]):
         pid = daemon.process.pid
         play([(port, rows[: WARM_UP_S * WEARER_HZ])], WEARER_HZ)
@@ -44,12 +46,14 @@ def wearer(folder: Path) -> Iterator[Figure]:
         play([(port, rows[WARM_UP_S * WEARER_HZ :])], WEARER_HZ)
         cpu, wake_ups, written = usage(pid).per_second_since(before)
         _require_all_filtered(daemon, len(rows), len(rows) / WEARER_HZ)
-        yield Figure("one wearer: processor", 100 * cpu, "% of a core", at_most=2)
+        yield Figure("one wearer: processor", 100 * cpu, "% of a core", at_most=1)
         yield Figure("one wearer: peak resident memory", peak_mib(pid), "MiB", at_most=50)
         yield Figure("one wearer: wake-ups", wake_ups, "a second")
         # What the database gained is written once more, when SQLite empties its log some hours later.
         written += (_database_bytes(daemon) - size_before) / (len(rows) / WEARER_HZ - WARM_UP_S)
         yield Figure("one wearer: written to disk", written * 86_400 / 1e6, "MB a day", at_most=100)
+        play([(port, fall)], WEARER_HZ)
+        yield Figure("one wearer: peak resident memory, storing a fall's black box", peak_mib(pid), "MiB")
         daemon.stop()
         ready_s = statistics.median(_seconds_to_ready(daemon.config) for _ in range(STARTS))
         yield Figure("one wearer: time to ready", ready_s, "s", at_most=0.5)

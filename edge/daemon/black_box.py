@@ -37,9 +37,10 @@ class _Segment:
             self.values += part.values.size
 
     def parts(self) -> Iterator[Samples]:
+        """They are views, and the segment cannot grow while one exists."""
         for channels, times, values in self.blocks:
-            t = np.frombuffer(bytes(times))
-            yield Samples(t, channels, np.frombuffer(bytes(values)).reshape(len(t), len(channels)))
+            t = np.frombuffer(times)
+            yield Samples(t, channels, np.frombuffer(values).reshape(len(t), len(channels)))
 
 
 @dataclass(slots=True)

@@ -121,7 +121,7 @@ class Part:
         """The slots must be prepared. False if the evidence is impossible."""
         slots[self.before_slot], shrink, least = before, slots[self.shrink_slot], before.least
         if least * shrink <= SMALLEST_SAFE or (floor and least <= RESCALE_BELOW):
-            before = (before.floored() if floor else before).ready_for(shrink)
+            before = (before.floored(shrink) if floor else before).ready_for(shrink)
             if not (least := before.least):
                 self.prepare(slots, plain=False)
         slots[self._belief] = before.values

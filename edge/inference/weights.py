@@ -35,9 +35,9 @@ class Weights(msgspec.Struct, frozen=True, gc=False):
         zero = self.arithmetic.zero
         return bool(self.values.min() >= zero and zero < self.values.max() < np.inf)
 
-    def floored(self) -> "Weights":
+    def floored(self, shrink: float = 1.0) -> "Weights":
         """In plain numbers, with possible states that have sunk below `FLOOR` of the peak raised to it."""
-        if self.least > RESCALE_BELOW:
+        if self.least > RESCALE_BELOW and self.least * shrink > SMALLEST_SAFE:
             return self
         # Often only the bound has sunk.
         if self.least and (least := self.values.item(self.values.argmin())) > FLOOR:

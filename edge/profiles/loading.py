@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+import zlib
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -279,8 +280,14 @@ def _require_states(network: Network, node: str, states: Iterable[str], where: s
 def _network_fingerprint(slice_s: float, network: Network, observations: Mapping[str, Observation]) -> str:
     # Rounded, because the last digit of a rate's exponential may differ between maths libraries.
     nodes = [
-        (node.name, node.states, node.parents, node.table.astype("f4"), node.initial is not None)
-        for node in network.nodes.values()
+        (
+            n.name,
+            n.states,
+            n.parents,
+            zlib.crc32(n.table.astype("<f4", order="C").data),
+            n.initial is not None,
+        )
+        for n in network.nodes.values()
     ]
     unworded = {name: msgspec.structs.replace(one, words={}, opens={}) for name, one in observations.items()}
     return signal_tables.fingerprint((slice_s, nodes, unworded))

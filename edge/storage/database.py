@@ -133,7 +133,7 @@ class Database:
             f"journal_size_limit = {self._settings.wal_bytes}",
             f"wal_autocheckpoint = {self._settings.wal_bytes // PAGE_BYTES}",
             "secure_delete = OFF",  # Debian turns it on, and then pruning writes all that it frees.
-            "cache_size = -512",
+            "cache_size = -256",
         ):
             self.connection.execute(f"PRAGMA {pragma}").fetchall()
         if version < SCHEMA_VERSION:

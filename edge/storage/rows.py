@@ -79,12 +79,13 @@ def write(connection: sqlite3.Connection, record: Record, running_s: int, delive
             fields = (monitor, running_s, as_json(stamp), as_json(alarms), packed)
             insert("OR REPLACE INTO checkpoints", *fields, _checksum(fields))
         case BlackBox(occurrence, monitor, alarm, time, t, profile_path, profile, packed, samples):
-            table = np.vstack((samples.t, samples.values.T)).astype("<f8")
+            table = np.empty((1 + len(samples.channels), len(samples)), "<f8")
+            table[0], table[1:] = samples.t, samples.values.T
             about = (occurrence, monitor, alarm, time, t, profile_path, as_json(samples.channels))
             content = (
                 zlib.compress(msgspec.msgpack.encode(profile)),
                 packed,
-                zlib.compress(table.tobytes(), 1),
+                zlib.compress(table.data, 1),
             )
             insert("OR REPLACE INTO black_boxes", None, running_s, *about, *content)
 
