@@ -58,7 +58,7 @@ def check_times(scenario: Scenario, world: World, devices: Sequence[DeviceTable]
     if not 1 <= duration_s <= MAX_DURATION_S:
         raise InputError(f"lasts {duration_s:.10g} s, and must last from 1 to {MAX_DURATION_S:,} s.")
     rates_hz = [device.rate_hz or world.rate_of(device.channels) for device in devices]
-    if sum(rates_hz) * duration_s > MAX_ROWS:
+    if not scenario.recording and sum(rates_hz) * duration_s > MAX_ROWS:
         raise InputError(f"would send more than {MAX_ROWS:,} rows. Shorten it, or lower its hz or rate_hz.")
     if duration_s / profile.slice_s > MAX_ROWS:
         raise InputError(f"lasts more than {MAX_ROWS:,} of the profile's slices. Shorten it.")

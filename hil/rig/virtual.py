@@ -5,6 +5,7 @@ from the only device while its link is sound.
 """
 
 import bisect
+import math
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -24,7 +25,8 @@ from hil.rig.seen import Seen, TimedEvent, TimedMessage
 from hil.rig.steps import STEP_S, step_end_s, step_start_s
 
 MAX_SLICES_AT_ONCE = 512
-"""A monitor skips most of a silence that it learns of all at once."""
+"""A monitor skips most of a silence that it learns of all at once. Only a recording's gaps are so
+skipped, as they are by `replay`."""
 _OUTAGE = {"broker_unreachable": ["the scenario has a broker outage"]}
 
 
@@ -50,6 +52,7 @@ class _Run:
         self._streams = [Stream.of(source, silence_limit_s(source)) for source in plan.config.sources]
         self._policy = escalation_policy(plan.config, self._site)
         self._heard_s = 0.0
+        self._most_slices = math.inf if plan.scenario.recording else MAX_SLICES_AT_ONCE
         scenario = plan.scenario
         spans = (*scenario.link_faults, *scenario.broker_outages)
         times_s = [
@@ -78,7 +81,7 @@ class _Run:
         if now_s - self._heard_s <= MAX_STANDSTILL_S and any(stream.holding for stream in self._streams):
             return one_step_s
         # Messages and the daemon's own alarms are timed by the host's clock.
-        slices = 1 if self._plan.scenario.notify or self._is_cut_off(now_s) else MAX_SLICES_AT_ONCE
+        slices = 1 if self._plan.scenario.notify or self._is_cut_off(now_s) else self._most_slices
         limit_s = min(
             self._stops_s[bisect.bisect_right(self._stops_s, now_s)],
             max(one_step_s, step_start_s(now_s + slices * self._plan.profile.slice_s)),

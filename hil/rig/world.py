@@ -177,7 +177,8 @@ def recorded_world(chunks: Iterable[Samples], path: Path) -> World:
     if rows < 2:
         raise InputError(f"{path}: has too few rows to play.")
     duration_s = math.nextafter(float(kept[-1].t[-1]), math.inf)
-    rate_hz = (rows - 1) / max(duration_s, 1)
+    steps_s = np.diff(np.concatenate([chunk.t for chunk in kept[:2]]))
+    rate_hz = 1 / float(np.median(steps_s[steps_s > 0])) if steps_s.any() else 1.0
     return World(duration_s, kept[0].channels, rate_hz, [], lambda _: iter(kept), has_fixed_rate=True)
 
 

@@ -101,6 +101,18 @@ def test_a_recording_raises_what_replay_raises_whatever_its_units(
     assert edgemon_rig.run({"profile": "fall", "recording": recording, "expect": [expected]}).delays_s == [0]
 
 
+def test_a_long_gap_in_a_recording_is_skipped_as_replay_skips_it(tmp_path, tank):
+    times = [*range(20), *range(50_000, 50_020)]
+    (tmp_path / "gap.csv").write_text(
+        "t,level\n" + "".join(f"{t},{HIGH if t < 50_010 else LOW}\n" for t in times)
+    )
+    result = tank(readings=None, recording=tmp_path / "gap.csv")
+    outputs = replay(load_profile(tmp_path / "tank.toml"), tmp_path / "gap.csv")
+    replayed = [(e.t, e.alarm) for output in outputs for e in output.events if e.event == "raised"]
+    assert [(at_s, e.alarm) for at_s, e in result.events if e.event == "raised"] == replayed
+    assert replayed[-1] == (50_013, "leak") and len(result.seen.beliefs.x) < 700
+
+
 def test_a_monitor_that_maps_a_recordings_columns_gets_them_as_they_are(tmp_path, tank):
     (tmp_path / "adc.csv").write_text("t,adc\n" + "".join(f"{t},{9 if t < 10 else 1}\n" for t in range(20)))
     monitor = {"channels": {"level": {"column": "adc", "scale": 10}}}
