@@ -6,7 +6,7 @@ What is followed is kept as `drift` from the learned mean, so nothing is absorbe
 import math
 import statistics
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -16,6 +16,7 @@ from edge.signals.base import Signal, State
 MIN_MARGIN = 1e-9
 """For a channel that never left zero: a smoothed deviation never quite dies away."""
 _NOISY_TURNS = 0.1
+_FROZEN_RUNS = 10
 
 _Share = Annotated[float, msgspec.Meta(ge=0, le=10)]
 _Margins = Annotated[float, msgspec.Meta(gt=0, le=1000)]
@@ -52,6 +53,8 @@ class BaselineSettings(Signal[State], frozen=True, kw_only=True):
     """A channel that moves steadily by a margin in this time has not recovered, even at its baseline."""
     frozen_slices: Annotated[float, msgspec.Meta(ge=2)] = 600.0
     """So many equal readings are a hung sensor, on a channel that had noise."""
+    frozen_s: _Seconds = 600.0
+    """So are fewer that last this long, if they are ten times as many as ever came while learning."""
 
 
 class Followed(NamedTuple):
@@ -80,6 +83,9 @@ class Baseline(msgspec.Struct):
     has_noise: bool = False
     reading: float = math.nan
     repeats: int = 0
+    changed_s: float = math.inf
+    longest_run: float = math.inf
+    """Of equal readings, while learning."""
     excursion_s: float | None = None
     """When the deviation passed the margin, until it is usual again."""
     excursion_peak: float = 0.0
@@ -105,6 +111,7 @@ class Baseline(msgspec.Struct):
         # A historian's straight lines hardly ever turn, and may well go flat.
         steps = [after - before for before, after in pairwise(values) if after != before]
         self.has_noise = sum(a * b < 0 for a, b in pairwise(steps)) > _NOISY_TURNS * count
+        self.longest_run = max(2, *(len(list(run)) for _, run in groupby(self.calibration)))
         self.calibration = []
         self.set_margin(watched, settings)
 
@@ -126,11 +133,15 @@ class Baseline(msgspec.Struct):
         cap, kept, most = 4 * base + 2 * self.noise, 1 - 1 / settings.recovery_slices, 1 / smoothing
         deviation, drift, size, peak = self.deviation, self.drift, self.size, self.recent_peak
         reading, repeats, heard_s = self.reading, self.repeats, self.heard_s
+        changed_s, suspect = self.changed_s, min(frozen_slices, _FROZEN_RUNS * self.longest_run)
         sizes, drifts, frozen = followed = Followed([], [], [])
         for value, t in zip(values, times, strict=True):
             if value == value:  # Not NaN.
                 offset = value - mean
-                repeats = repeats + 1 if offset == reading else 0
+                if offset == reading:
+                    repeats += 1
+                else:
+                    repeats, changed_s = 0, t
                 step = offset - drift
                 deviation += ((cap if step > cap else -cap if step < -cap else step) - deviation) / smoothing
                 distance = abs(deviation)
@@ -149,12 +160,17 @@ class Baseline(msgspec.Struct):
                     drift += deviation * (share if share < most else most)
                 reading, heard_s = offset, t
             # A flat reading outside the margin, such as no flow, is a deviation.
-            if repeats >= frozen_slices and self.has_noise and self.excursion_s is None:
+            if (
+                repeats >= suspect
+                and (repeats >= frozen_slices or heard_s - changed_s >= settings.frozen_s)
+                and self.has_noise
+                and self.excursion_s is None
+            ):
                 frozen.append(len(sizes))
             sizes.append(size)
             drifts.append(drift)
         self.deviation, self.drift, self.size, self.recent_peak = deviation, drift, size, peak
-        self.reading, self.repeats, self.heard_s = reading, repeats, heard_s
+        self.reading, self.repeats, self.heard_s, self.changed_s = reading, repeats, heard_s, changed_s
         return followed
 
     def _is_passing(self, change: float, step_s: float, settings: BaselineSettings[Any]) -> bool:

@@ -248,3 +248,17 @@ def test_a_drift_that_goes_back_and_returns_is_raised_cleared_raised():
     watch.feed(Samples(t, ("flow",), flow[:, None]))
     assert watch.history("process_drift") == ["raised", "cleared", "raised"]
     assert watch.history("process_deviation") == []
+
+
+def test_a_sensor_that_is_read_once_a_minute_and_hangs_is_a_fault_within_half_an_hour():
+    flow = np.random.default_rng(0).normal(50, 0.1, 450)
+    flow[420:] = 50
+    watch = Watch("process")
+    assert watch.feed(Samples(np.arange(450) * 60.0, ("flow",), flow[:, None])) == ["sensor_fault"]
+    assert watch.events[0].t > 420 * 60
+
+
+def test_a_coarse_reading_that_often_repeats_is_not_taken_to_hang():
+    flow = np.random.default_rng(0).normal(500, 0.35, 1200).round()
+    flow[1100:1140] = 500
+    assert Watch("process").feed(Samples(np.arange(1200) * 20.0, ("flow",), flow[:, None])) == []
