@@ -48,7 +48,8 @@ def simulated() -> None:
         events += monitor.feed(loop.run(FAULTY_S)).events
         assert monitor.latest
         truth, belief = loop.truth()["loop"], monitor.latest.beliefs["Loop"]
-        alarms = {event.alarm for event in events}
+        # Hours at a limit are rightly announced as such.
+        alarms = {event.alarm for event in events} - ({"loop_unwatched"} if fault == "saturation" else set())
         is_right = max(belief, key=belief.__getitem__) == truth and alarms == {truth} & {*profile.alarms}
         right[fault or "healthy", process, log_s, seed] = is_right
         if not is_right:

@@ -60,6 +60,7 @@ def explain(
         del candidates[0 if present.lost_track else MAX_CANDIDATES_WITH_PARTICLES :]
 
     weights, phrases = {}, {}
+    newest: dict[str, str] = {}  # Findings with the same words make one reason, with the latest figures.
     for name, state in candidates[:MAX_CANDIDATES]:
         where = [index for index, named in enumerate(seen) if named.get(name) == state]
         stretch, into = divmod(where[0], len(history.stretches[0].observed))
@@ -69,7 +70,8 @@ def explain(
             without.step(observer.evidence(_left_out(one, name) if named.get(name) == state else one))
         odds = _log_odds(belief, states) - _log_odds(without.belief(node), states)
         phrase = observer.phrase(name, state) or f"{observer.nodes[name]} is {state}"
-        weights[name, state], phrases[name, state] = odds, observer.filled(phrase, _latest(quoted, where[-1]))
+        filled = newest.setdefault(phrase, observer.filled(phrase, _latest(quoted, where[-1])))
+        weights[name, state], phrases[name, state] = odds, filled
 
     ranked = sorted(weights, key=lambda pair: -weights[pair])
     strong = [pair for pair in ranked if weights[pair] >= math.log(MIN_ODDS_RATIO)]

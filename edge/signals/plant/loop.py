@@ -26,6 +26,14 @@ _FROZEN = {
     "pv": "the readings of the process value have stopped changing",
     "command": "the controller's output has stopped changing, though the loop is in automatic",
 }
+_UNWATCHED = {
+    "saturated": "the output is at its limit: the valve has seized, or cannot give what the loop needs",
+    "undersampled": "the loop moves faster than it is logged, so its valve cannot be judged",
+    "manual": "the controller's output does not change: the loop is in manual, or its readings are frozen",
+    "collecting": "the loop never runs in automatic and without a gap for long enough to judge its valve",
+}
+_RECOVERY = 4
+"""A time in which the valve is judged makes up for this many times as long without."""
 
 
 class LoopState(msgspec.Struct):
@@ -38,6 +46,8 @@ class LoopState(msgspec.Struct):
     wear: Wear = msgspec.field(default_factory=Wear)
     band: float | None = None
     """The latest that the tests gave. It means something only while the valve sticks."""
+    unwatched_s: float = 0.0
+    unwatched_by: str = "collecting"
 
 
 class ControlLoop(Signal[LoopState], frozen=True, tag="loop"):
@@ -45,6 +55,9 @@ class ControlLoop(Signal[LoopState], frozen=True, tag="loop"):
 
     alarm: str
     """While it holds, the valve needs maintenance."""
+    unwatched_alarm: str = "loop_unwatched"
+    unwatched_s: Annotated[float, msgspec.Meta(gt=0)] = 7200.0
+    """That alarm is reported once the valve could not be judged for this long."""
     mode: ModeSettings = ModeSettings()
     wear: WearLimits = WearLimits()
     window_s: Seconds = 7200.0
@@ -69,6 +82,9 @@ class ControlLoop(Signal[LoopState], frozen=True, tag="loop"):
     def alarms(self) -> tuple[str, ...]:
         return (self.alarm,)
 
+    def health_alarms(self) -> tuple[str, ...]:
+        return (self.unwatched_alarm,)
+
     def state_settings(self) -> object:
         return ()
 
@@ -92,6 +108,7 @@ class ControlLoop(Signal[LoopState], frozen=True, tag="loop"):
                 for name, value in self._measure_slice(state, reading).items():
                     columns[name][index] = value
                 diagnosis = run.status[index]["diagnosis"] = self._diagnose(state, run, index)
+                self._report_unwatched(state, run, index, diagnosis)
             if run.wants_status:
                 for output in outputs[bounds[index] : bounds[index + 1]]:
                     state.wear.count_travel(output, limits)
@@ -140,6 +157,18 @@ class ControlLoop(Signal[LoopState], frozen=True, tag="loop"):
             return "collecting" if state.mode.mode == "auto" else state.mode.mode
         is_fast = latest["samples"] < _MIN_SAMPLES_PER_CYCLE
         return "undersampled" if is_fast and latest["output_swing"] > self.undersampled_swing else "running"
+
+    def _report_unwatched(self, state: LoopState, run: Run, index: int, diagnosis: str) -> None:
+        """Frozen readings are a sensor fault already, and manual mode by `auto` is someone's choice."""
+        if diagnosis == "running" or state.mode.last.auto < 0.5:
+            state.unwatched_s = max(0.0, state.unwatched_s - _RECOVERY * run.slice_s)
+            state.unwatched_by = "collecting"
+        elif diagnosis in _UNWATCHED:
+            state.unwatched_s = min(state.unwatched_s + run.slice_s, self.unwatched_s)
+            if diagnosis != "collecting":
+                state.unwatched_by = diagnosis
+            if state.unwatched_s == self.unwatched_s:
+                run.report(index, self.unwatched_alarm, _UNWATCHED[state.unwatched_by])
 
     def _publish(self, state: LoopState, run: Run, index: int, diagnosis: str | None, limits: Limits) -> None:
         status, wear, sticks = run.status[index], state.wear, self.alarm in run.active

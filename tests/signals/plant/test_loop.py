@@ -214,3 +214,38 @@ def test_real_loops(record):
 def test_two_hours_logged_each_minute_show_stiction_without_a_cycle():
     path = shared("data/loops/2411FIC10104_20250224_0009.csv.xz")
     assert "stiction" in Watch("loop").feed(merged(list(read_recording(path, Loop.channels)))[::6])
+
+
+def test_a_seized_valve_that_drives_the_output_to_its_limit_is_announced_each_time():
+    t = np.arange(0, 27000, 30.0)
+    is_seized = (t > 3000) & (t < 12000) | (t > 18000)
+    noise = np.random.default_rng(0).normal(0, 0.1, (len(t), 2))
+    values = np.where(is_seized[:, None], [100, 45] + noise * [0, 1], 50 + noise)
+    watch = Watch("loop")
+    watch.feed(Samples(t, ("command", "pv"), values))
+    assert watch.history("loop_unwatched") == ["raised", "cleared", "raised"]
+    assert "seized" in watch.events[0].because[0]
+
+
+@pytest.mark.parametrize(("without", "alarms"), [((), []), (("sp", "auto"), ["loop_unwatched"])])
+def test_hours_of_an_unchanging_output_are_announced_unless_the_loop_says_it_is_in_manual(without, alarms):
+    watch = watching(replace(FLOW, log_s=30, response_s=60), without)
+    watch.plant.inject("manual")
+    assert watch.go(8000) == alarms
+
+
+def test_a_logger_that_keeps_dropping_out_is_announced():
+    samples = Loop(FLOW).run(20000)
+    kept = samples.t % 700 < 350
+    watch = Watch("loop")
+    assert "loop_unwatched" in watch.feed(Samples(samples.t[kept], samples.channels, samples.values[kept]))
+
+
+@pytest.mark.parametrize("fault", ["stiction", "disturbance"])
+def test_no_reason_is_given_twice(fault):
+    watch = watching()
+    watch.go(2400)
+    watch.plant.inject(fault)
+    watch.go(3000)
+    because = " ".join(watch.events[0].because)
+    assert because.count("the loop cycles") <= 1 >= because.count("period")
