@@ -74,7 +74,9 @@ class FlowState(Saved):
         )
         if not (self.held or dying):
             self.action.learn(self.smoothed_command, meter, limits)
-        frozen = self.response.update(command, reading.value, meter.band, False, limits.response)
+        frozen = self.response.update(
+            command, reading.value, reading.step_s, meter.band, False, limits.response
+        )
         timing = self._update_passage(reading, limits, seen_closed)
         if not meter.ready:
             self.passage = None

@@ -130,6 +130,10 @@ class ResponseLimits(Settings, frozen=True):
     """A healthy valve may ignore smaller movements."""
     swings: Factor = 3.0
     """A freeze takes a swing of twice the dead band, and a command that travels this many such swings."""
+    lagged_share: Share = 0.5
+    """Of that swing, which must be left after the valve's own lag."""
+    average_s: Duration = 5.0
+    """If the command explains too little of single readings, means over this time are modelled too."""
     sticky_share: Share = 0.25
     """A valve that stands still for this share of the time is sticky, and needs `swings` times the swing."""
     learn_readings: Annotated[int, msgspec.Meta(ge=10, le=1000)] = 20

@@ -125,16 +125,18 @@ class ValveAction(Saved):
     covariance: float = 0.0
 
     def learn(self, command: float, meter: FlowMeter, limits: Limits) -> None:
-        if self.weight >= NOISE_READINGS and abs(command - self.command) < limits.flow.action_percent:
+        x, y, weight = command - self.command, meter.level - self.flow, self.weight
+        if weight >= NOISE_READINGS and abs(x) < limits.flow.action_percent:
             return  # A long rest must not wash out what was learned.
-        if self.weight < ACTION_READINGS:
-            self.weight += 1
-        share, x, y = 1 / self.weight, command - self.command, meter.level - self.flow
-        self.command += share * x
-        self.flow += share * y
-        self.command_variance = (1 - share) * (self.command_variance + share * x * x)
-        self.flow_variance = (1 - share) * (self.flow_variance + share * y * y)
-        self.covariance = (1 - share) * (self.covariance + share * x * y)
+        if weight < ACTION_READINGS:
+            self.weight = weight = weight + 1
+        share = 1 / weight
+        kept, dx, dy = 1.0 - share, share * x, share * y
+        self.command += dx
+        self.flow += dy
+        self.command_variance = kept * (self.command_variance + dx * x)
+        self.flow_variance = kept * (self.flow_variance + dy * y)
+        self.covariance = kept * (self.covariance + dx * y)
         if (self.covariance < 0) == self.reverse or not meter.ready:
             return
         flow = limits.flow

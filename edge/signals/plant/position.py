@@ -66,7 +66,7 @@ class PositionState(Saved):
             self.response.restart()
         followed = self._follow(reading, limits)
         self.frozen = self.response.update(
-            command, value, limits.position.move_percent, True, limits.response
+            command, value, reading.step_s, limits.position.move_percent, True, limits.response
         )
         tolerance, motion = self._tolerance(reading, limits), None
         if self.stroke is not None or abs(command - self.last) > tolerance:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks import control_valves
 from edge.recordings.reader import read_recording
 from firmware_bridge.samples import Samples
 from hil.plant import Wander
@@ -106,3 +107,26 @@ def test_a_valve_that_ignores_small_movements_is_healthy():
     valve.demand = Wander()
     watch.run(100)
     assert watch.events == []
+
+
+def test_a_quiet_hour_within_the_dead_band_does_not_slow_the_alarm(damadics):
+    values, onset = spliced(damadics, 700, 25, [1])
+    quiet = values[onset - 20, 1] + np.random.default_rng(0).normal(0, [0.6, 0.1, 0.1], (2000, 3))
+    (event,) = watching(np.vstack([values[: onset - 20], quiet, values[onset - 20 :]]), [1]).events
+    assert event.t > onset + len(quiet)
+
+
+@pytest.mark.parametrize(
+    ("seed", "feedback"),
+    [
+        pytest.param(0, "position", id="sluggish, with backlash"),
+        pytest.param(287, "position", id="sluggish from the first reading"),
+        pytest.param(84, "position", id="dead time of 3 s"),
+        pytest.param(8, "flow", id="dead time of 4 s"),
+        pytest.param(57, "flow", id="smooth command"),
+    ],
+)
+def test_other_control_valves_are_healthy_until_they_seize(seed, feedback):
+    samples = control_valves.recording(control_valves.random_case(seed))
+    events = control_valves.alarms(Watch("valve").monitor, samples, [feedback])
+    assert events[0].t > control_valves.HEALTHY_S
