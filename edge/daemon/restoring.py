@@ -15,6 +15,7 @@ from edge.storage.writer import Writer
 log = logging.getLogger(__name__)
 
 FRESH_S = 30.0
+MIN_DOWNTIME_S = 1.0
 
 
 def restore(site: Site, saved: Saved, writer: Writer, alive: Alive | None = None) -> None:
@@ -78,7 +79,9 @@ def _outdates(recent: Checkpoint, committed: Checkpoint | None) -> bool:
 
 
 def _restore_member(member: Member, checkpoint: Checkpoint) -> bool:
-    return member.restore(checkpoint.state, clocks.seconds_between(checkpoint.stamp, clocks.stamp()) or 0.0)
+    downtime_s = clocks.seconds_between(checkpoint.stamp, clocks.stamp()) or 0.0
+    # Signals notice a restart by the gap, and the clocks may not show one.
+    return member.restore(checkpoint.state, max(downtime_s, MIN_DOWNTIME_S))
 
 
 def _note_fresh(writer: Writer, monitor: str, message: str) -> None:

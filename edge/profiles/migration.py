@@ -201,6 +201,8 @@ def _add_observations(signals: _Table, observations: _Table, alarms: _Table) -> 
                     unplaced = {"none": ["unchanged"], "steady": ["unchanged"]}
                     add("Flow", f"{name}.flow", any_of=unplaced)
                 add(f"Motion{number}", f"{name}.motion")
+                if number == "":
+                    add("Motion", f"{name}.motion_by_flow")
             case "shared_flow":
                 valves = {v.get("number"): key for key, v in signals.items() if v.get("kind") == "valve"}
                 signal["valves"] = [valves.get(number, f"valve{number}") for number in (1, 2, 3)]

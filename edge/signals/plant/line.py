@@ -9,10 +9,11 @@ from typing import ClassVar
 
 from edge.core.messages import Command
 from edge.signals.base import Measured, SliceSignal
+from edge.signals.plant.command import MAY_HAVE_CHANGED
 from edge.signals.plant.limits import Limits
 from edge.signals.plant.line_state import LineState, LineValve, passes
 from edge.signals.plant.meter import BELOW_LIVE_ZERO, FlowMeter
-from edge.signals.plant.strokes import MOTIONS, Reading, StrokeTime, both_directions
+from edge.signals.plant.strokes import MOTIONS, RESTS, Reading, StrokeTime, both_directions
 from edge.signals.plant.valve import ON_CHANGE, POLLED
 from edge.signals.plant.valve_state import has_stem, names_of
 from edge.signals.run import Feature, Window
@@ -88,14 +89,36 @@ class SharedFlow(SliceSignal[LineState], frozen=True, tag="shared_flow"):
         if reading := state.hold.sample(values.get("flow"), 0.0 if all_read else None, t, limits):
             found = {key: value for key, value in self._flow(state, reading, stems).items() if key not in own}
             state.unsettled_s = 0.0 if "flow" in found else state.unsettled_s + reading.step_s
-        if found or own:
-            found["named"] = "yes" if any(alarm in window.active for alarm in self.valve_alarms) else "no"
         if "flow" in window.live:
+            self._check_commands(state, window, stems, found)
             if state.meter.broken:
                 window.report("sensor_fault", BELOW_LIVE_ZERO, ["flow"])
             blind = not all(stems) and state.unsettled_s > limits.line.supply_strokes * limits.max_travel_s
             window.status["shared_flow"] = "never_settles" if blind else "watched"
+        if found or own:
+            found["named"] = "yes" if any(alarm in window.active for alarm in self.valve_alarms) else "no"
         return found
+
+    def _check_commands(
+        self, state: LineState, window: Window, stems: Sequence[bool], found: Measured
+    ) -> None:
+        """One valve can hide another's change for any time, so only a valve's own feedback ends the doubt."""
+        follows_gap, state.watched_s = state.watched_s < window.start_s and not window.active, window.end_s
+        is_against = "flow" in found and not state.agreed
+        for number, signal, valve, stem in zip(NUMBERS, self.valves, state.valves, stems, strict=True):
+            command = valve.source
+            if follows_gap:
+                command.doubt(window.end_s)
+            if command.doubted_s is not None:
+                if stem and window.case(f"{signal}.motion") == RESTS["open" if valve.open else "closed"]:
+                    command.doubted_s = None
+                elif is_against:
+                    command.lose()
+                    found.clear()
+            if command.lost and (channel := names_of(number).command) not in window.run.blamed.get(
+                window.index, ()
+            ):
+                window.report("sensor_fault", MAY_HAVE_CHANGED.format(channel), [channel])
 
     def _flow(self, state: LineState, reading: Reading, stems: Sequence[bool]) -> Measured:
         limits, meter = self.limits, state.meter

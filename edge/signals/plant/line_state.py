@@ -41,6 +41,8 @@ class LineState(Saved):
     hold: SampleHold = msgspec.field(default_factory=SampleHold)
     meter: FlowMeter = msgspec.field(default_factory=FlowMeter)
     stroke_times: tuple[StrokeTime, StrokeTime] = msgspec.field(default_factory=both_directions)
+    watched_s: float = 0.0
+    """The end of the latest slice in which the flow was live."""
     transit: Transit | None = None
     agreed: bool = False
     been_tight: bool = False

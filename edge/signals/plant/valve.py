@@ -7,6 +7,7 @@ import msgspec
 
 from edge.core.messages import Command
 from edge.signals.base import Measured, SliceSignal
+from edge.signals.plant.command import MAY_HAVE_CHANGED
 from edge.signals.plant.feedback import FLOW_STATES, Sensors
 from edge.signals.plant.limits import Limits
 from edge.signals.plant.meter import BELOW_LIVE_ZERO
@@ -17,10 +18,12 @@ from edge.signals.run import Feature, Window
 
 FEATURES = {
     "motion": Feature(about="the valve's movement", states=MOTIONS),
+    "motion_by_flow": Feature(about="the valve's movement, where only the flow shows it", states=MOTIONS),
     "flow": Feature(about="the flow", states=FLOW_STATES),
     "replaced": Feature(about="whether the valve was just replaced", states=("no", "yes")),
 }
 MAX_ONES = 5
+_AGAINST_THE_COMMAND = HELD_MOTIONS | {"late", "passing", "never_tight", "steady"}
 POLLED: dict[str, object] = {"slowest_poll_s": 60.0}
 ON_CHANGE = POLLED | {"on_change": True}
 
@@ -85,11 +88,17 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
         else:
             switch, state.contacts = None, NO_CONTACTS
         motion = sensors.stem_motion(position, switch, state.contacts, placed, limits)
-        if "flow" in live and self.number is None:
-            flow = sensors.flow_hold.sample(values.get("flow"), command, window.end_s, limits)
-            motion = self._add_flow(sensors, window, flow, motion, placed, placed or switched, found)
         if motion:
             found["motion"] = motion
+        if metered := "flow" in live and self.number is None:
+            flow = sensors.flow_hold.sample(values.get("flow"), command, window.end_s, limits)
+            motion = self._add_flow(sensors, window, flow, motion, placed, placed or switched, found)
+        if placed or switched or metered:
+            if state.watched_s < window.start_s and self.alarm not in window.active:
+                state.command.doubt(window.end_s)
+            state.watched_s = window.end_s
+        if state.command.doubted_s is not None or state.command.lost:
+            self._check_command(state, window, names, found)
         if window.run.wants_status:
             self._publish(state, window, position, command, motion)
         return found
@@ -134,14 +143,30 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
                 by_flow, finding = sensors.flow_beside_stem(reading, placed, self.limits)
             else:
                 by_flow, finding = sensors.flow_alone(reading, self.limits)
-            motion = by_flow or motion
+            if by_flow:
+                found.pop("motion", None)
+                found["motion_by_flow"] = motion = by_flow
             if finding:
                 found["flow"] = finding
         if sensors.flow.meter.broken:
             window.report("sensor_fault", BELOW_LIVE_ZERO, ["flow"])
         elif motion and stem and sensors.flow_conflict:
-            return "flow_conflict"
+            found.pop("motion_by_flow", None)
+            found["motion"] = motion = "flow_conflict"
         return motion
+
+    def _check_command(self, state: ValveState, window: Window, names: Names, found: Measured) -> None:
+        """A command that changed unheard must not make the valve look stuck."""
+        command = state.command
+        if command.doubted_s is not None:
+            if against := [name for name, finding in found.items() if finding in _AGAINST_THE_COMMAND]:
+                command.lose()
+                for name in against:
+                    del found[name]
+            elif window.end_s - command.doubted_s > 2 * self.limits.max_travel_s:
+                command.doubted_s = None
+        if command.lost:
+            window.report("sensor_fault", MAY_HAVE_CHANGED.format(names.command), [names.command])
 
     def _command(
         self, state: ValveState, window: Window, names: Names, reading: float | None

@@ -51,6 +51,8 @@ class ValveState(Saved):
     sensors: Sensors = msgspec.field(default_factory=Sensors)
     wear: Wear = msgspec.field(default_factory=Wear)
     command: CommandState = msgspec.field(default_factory=CommandState)
+    watched_s: float = 0.0
+    """The end of the latest slice in which feedback was live."""
     contacts: Contacts = NO_CONTACTS
     stroke_s: float | None = None
     """The longest of the learned stroke times. None until it has been looked up."""
@@ -108,6 +110,6 @@ class ValveState(Saved):
         if not (self.stroke_s or limits.travel_s or (placed and self.sensors.position.ramp_times[1].seconds)):
             unseen.append("slow")
         throttled = not placed and limits.end_percent < (self.command.value or 0.0) < 100 - limits.end_percent
-        if throttled and not (has_flow and flow.response.model and flow.response.model.explains):
+        if throttled and not (has_flow and flow.response.is_known(limits.response)):
             unseen.append("stuck_partway")
         return ", ".join(unseen) or "nothing"

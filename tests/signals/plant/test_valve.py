@@ -258,6 +258,7 @@ def test_flow_alone_does_not_blame_the_valve_alone_for_a_stopped_pump():
     _, watch = watched_valve(["flow"])
     assert watch.run(100) + watch.run(200, flow=0) == FAILURE
     assert watch.events[0].because[0] == "the valve is stuck closed, or the supply has stopped"
+    assert "feedback" not in " ".join(watch.events[0].because)
 
 
 def test_a_stopped_pump_does_not_clear_a_leak():

@@ -167,3 +167,7 @@ def test_a_far_slower_valve_is_not_blamed_for_another_ones_fault():
     valves, watch = watched(travel_s=(2, 2, 25), dwell_s=60)
     valves[1].inject("stuck_closed")
     assert watch.run(1000) == ["valve2_failure"]
+
+
+def test_every_node_is_described():
+    assert all(node.about for node in shipped("valve-network").network.nodes.values())
