@@ -30,6 +30,8 @@ class Classifier(Observation, frozen=True, kw_only=True, tag="classifier"):
     rounds: Annotated[int, msgspec.Meta(ge=1, le=2000)] = 100
     depth: Annotated[int, msgspec.Meta(ge=1, le=MAX_DEPTH)] = 3
     """How many trees a fit grows for each state, and how deep."""
+    reference: str | None = None
+    """A file of true cases. With it, `fit --wearer` may add trees that stop false alarms."""
     shares: dict[str, Annotated[float, msgspec.Meta(gt=0, le=1)]] = msgspec.field(default_factory=dict)
     """Of the training data."""
     trees: dict[str, str] = msgspec.field(default_factory=dict)

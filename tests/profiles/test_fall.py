@@ -51,7 +51,7 @@ def test_an_hour_on_the_floor_stays_alarmed_and_getting_up_clears(channels):
 
 def test_hours_of_lying_do_not_change_the_odds_of_a_doubtful_fall():
     rows = recorded("sisfall/SA01_F15")
-    softened = Samples(rows.t, WAIST, rows.values / np.linalg.norm(rows.values, axis=1)[:, None] ** 0.3)
+    softened = Samples(rows.t, WAIST, rows.values / np.linalg.norm(rows.values, axis=1)[:, None] ** 0.5)
     lying = rows.values[-100:].mean(axis=0)
     output = watch(softened, drawn(WAIST, {0: lying, 1800: lying}, noise=0.01, rate_hz=20))
     early, late = (output.slices[index].probabilities["fall"] for index in (240, -1))

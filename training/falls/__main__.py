@@ -3,13 +3,14 @@
 from pathlib import Path
 
 import click
+import numpy as np
 
 from edge.cli.data.replay_options import jobs_option
 from edge.evaluation.parallel import Mapper
 from edge.profiles.loading import load_profile
 from edge.workbench.parameters.editing import edited
 from training.falls.data import recordings
-from training.falls.learning import material, rebuilt
+from training.falls.learning import learned, material
 
 
 @click.command()
@@ -20,8 +21,10 @@ def main(data: Path, cache: Path | None, mapper: Mapper) -> None:
     """Rewrite what the `fall` profile has learned of the trunk, from the eight accelerometer sets in DATA."""
     profile = load_profile("fall", allow_blanks=True)
     taught = material(profile, list(recordings(data, cache, mapper)), mapper)
-    text = edited(profile.path.read_text(encoding="utf-8"), rebuilt(taught, mapper).document)
+    result = learned(taught, np.ones(len(taught.recordings), bool), mapper)
+    text = edited(profile.path.read_text(encoding="utf-8"), result.profile.document)
     profile.path.write_text(text, encoding="utf-8")
+    result.reference.write(profile.path.with_name(profile.document["observations"]["Jolt"]["reference"]))
     click.echo(f"Wrote {profile.path}, from {len(taught.recordings)} recordings.")
 
 

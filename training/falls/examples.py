@@ -17,6 +17,8 @@ SLICE_S = 0.5
 COLUMNS = (*jolt_features.FEATURES, "look", "posture", "motion")
 VARIANTS = 7
 """Of each recording, beside the recording itself."""
+_KEPT_LOOKS = 0.35
+"""Of a variant. The looks at one jolt are much alike."""
 _SAME_JOLT_S = 0.75
 _BEFORE_FALL_S = 1.5
 _STUMBLES = ("sisfall/D18", "kfall/T10", "sfu/nearfall")
@@ -54,10 +56,14 @@ def run_of(recording: Recording) -> Run:
     return Run(edges_s.tolist(), readings, heard, SLICE_S, {}, {}, {})
 
 
+def _measured(waist: Waist, run: Run) -> Mapping[str, FloatArray]:
+    return dict.fromkeys(COLUMNS, np.full(len(run), np.nan)) | dict(waist.measure(waist.new_state(), run))
+
+
 def impact_s(waist: Waist, recording: Recording) -> float:
     """The sets give no time for a fall. It is taken to be the jolt that is hardest for the turn after it."""
     run = run_of(recording)
-    found = waist.measure(waist.new_state(), run)
+    found = _measured(waist, run)
     sizes = np.where(
         found["look"] > 0, found["impact_g"] * (20 + np.minimum(found["turn_before_after"], 70)), 0
     )
@@ -90,7 +96,8 @@ def _examples(waist: Waist, original: Recording, number: int) -> tuple[Examples,
     for version, (recording, at_s) in enumerate(versions):
         if len(recording.t):
             run, source = run_of(recording), (number, version)
-            looks.append(_table(*_looks(waist, run, recording.is_fall, at_s), *source))
+            found = _table(*_looks(waist, run, recording.is_fall, at_s), *source)
+            looks.append(found.only(rng.random(len(found.rows)) < (_KEPT_LOOKS if version else 1)))
             if version < 2:
                 losses.append(_table(*_losses(waist, run, is_mishap(recording), at_s, rng), *source))
     return Examples.joined(looks), Examples.joined(losses)
@@ -103,7 +110,7 @@ def _table(rows: FloatArray, labels: FloatArray, after_s: FloatArray, number: in
 def _looks(
     waist: Waist, run: Run, is_fall: bool, moment_s: float
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
-    found: Mapping[str, FloatArray] = waist.measure(waist.new_state(), run)
+    found = _measured(waist, run)
     looked = found["look"] > 0
     after_s = run.end_s[looked] - moment_s
     labels = np.where(is_fall & (after_s > -_BEFORE_FALL_S), np.nan, 0.0)
@@ -120,7 +127,7 @@ def _losses(
     if is_mishap:
         cuts_s = moment_s + np.array([rng.uniform(*span) for span in ((-0.2, 0.5), (0.3, 2), (2, 9.5))])
     ends = np.interp(cuts_s, run.edges_s, bounds).round().astype(np.intp).clip(min=1)
-    jolts = jolt.strongest(track, jolt.strengths_g(track), ends, waist.last_look_s)
+    jolts = jolt.strongest(track, ends, waist.last_look_s)
     rows = np.full((len(ends), len(COLUMNS)), np.nan)
     rows[:, : len(jolt_features.FEATURES)] = jolt_features.describe(track, jolts, ends)
     return rows, np.full(len(ends), float(is_mishap)), cuts_s - moment_s

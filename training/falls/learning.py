@@ -1,7 +1,7 @@
 """The profile that has learned from some recordings.
 
-The trees come first. The chances in the nodes `Jolt` and `Contact` are then fitted to how the trees score
-people they were not grown on, so that the published probability holds for a new wearer.
+The trees come first. The chances in the nodes `Jolt` and `Contact` are then fitted to how trees score people
+whom they were not grown on, so that the rates of false alarms hold for a new wearer.
 """
 
 import copy
@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 
 from edge.core.arrays import BoolArray, FloatArray, IntArray
 from edge.evaluation.parallel import Mapper
@@ -21,16 +21,32 @@ from edge.profiles.profile import Profile
 from edge.signals.wearer import jolt_features
 from edge.signals.wearer.waist import LOOKS, Waist
 from edge.workbench.parameters.classifier import train_classifier
+from edge.workbench.parameters.reference import Reference
 from training.falls.data import ACTED, Recording
 from training.falls.examples import Examples, all_examples
 
-FOLDS = 5
 FEATURES = [f"waist.{name}" for name in jolt_features.FEATURES]
 STATES = {"Jolt": ("harmless", "fall"), "LastSeen": ("kept", "lost")}
-FITTED_LOOKS = ("first", "second", "later")
+INNER_FOLDS = 2
+LOOK_LOG_ODDS = {"first": -0.5, "second": 0.0, "later": -1.0}
+UPRIGHT_LOG_ODDS = -0.5
+"""Added to the fitted level. Fitting these too made the results vary more between folds, and no better."""
+FALSE_TRIALS = 0.006
+"""The share of harmless trials that may raise `fall`."""
 FALSE_LOSSES = 0.02
 """The share of harmless losses of signal that may raise `contact_lost`."""
-_ORIGINAL_WEIGHT = 2.0
+_ORIGINAL_WEIGHT = 3.0
+_REFERENCE_FEATURES = (
+    *("impact_g", "peak_g", "drop_m_s", "stop_m_s", "lightest_g", "turn_degrees", "turn_rate", "shift_g"),
+    *(
+        "vibration_g",
+        "sideways_g",
+        "rebound_g",
+        "turn_before_descent",
+        "bounce_before_g",
+        "unrest_settling_g",
+    ),
+)
 
 Trees: TypeAlias = dict[str, dict[str, Any]]
 """The learned keys, by observation."""
@@ -43,6 +59,11 @@ class Material(NamedTuple):
     """By observation."""
 
 
+class Learned(NamedTuple):
+    profile: Profile
+    reference: Reference
+
+
 def material(profile: Profile, recordings: Sequence[Recording], mapper: Mapper) -> Material:
     waist = profile.signals["waist"]
     assert isinstance(waist, Waist)
@@ -50,19 +71,21 @@ def material(profile: Profile, recordings: Sequence[Recording], mapper: Mapper) 
     return Material(profile, recordings, {"Jolt": looks, "LastSeen": losses})
 
 
-def folds_by_person(recordings: Sequence[Recording]) -> IntArray:
+def folds_by_person(recordings: Sequence[Recording], count: int) -> IntArray:
     people = {person: number for number, person in enumerate(sorted({r.person for r in recordings}))}
-    return np.array([people[recording.person] % FOLDS for recording in recordings])
+    return np.array([people[recording.person] % count for recording in recordings])
 
 
-def rebuilt(taught: Material, mapper: Mapper) -> Profile:
-    folds = folds_by_person(taught.recordings)
-    *inner, final = mapper(lambda out: grown(taught, folds != out), range(FOLDS + 1), "Growing trees")
-    return assembled(taught, final, [(trees, folds == out) for out, trees in enumerate(inner)])
+def learned(taught: Material, chosen: BoolArray, mapper: Mapper) -> Learned:
+    """From the chosen recordings alone."""
+    folds = folds_by_person(taught.recordings, INNER_FOLDS)
+    held_out = [chosen & (folds == fold) for fold in range(INNER_FOLDS)]
+    grown_on = [chosen, *(chosen & ~out for out in held_out)]
+    final, *inner = mapper(lambda used: _grown(taught, used), grown_on, "Growing trees")
+    return _assembled(taught, final, list(zip(inner, held_out, strict=True)))
 
 
-def grown(taught: Material, chosen: BoolArray) -> Trees:
-    """From the chosen recordings."""
+def _grown(taught: Material, chosen: BoolArray) -> Trees:
     trees = {}
     for name, examples in taught.examples.items():
         used = examples.only(chosen[examples.recordings] & ~np.isnan(examples.labels))
@@ -73,40 +96,41 @@ def grown(taught: Material, chosen: BoolArray) -> Trees:
     return trees
 
 
-def log_ratios(taught: Material, name: str, trees: Trees, examples: Examples) -> FloatArray:
-    """Of the likelihoods of the observation's two states."""
-    weigh = _classifier(taught, name, trees[name]).log_likelihoods(STATES[name])
-    ratios: FloatArray = np.diff(weigh(examples.rows[:, : len(FEATURES)]))[:, 0]
-    return ratios
-
-
-def assembled(taught: Material, final: Trees, held_out: Sequence[tuple[Trees, BoolArray]]) -> Profile:
+def _assembled(taught: Material, final: Trees, held_out: Sequence[tuple[Trees, BoolArray]]) -> Learned:
     """`held_out` pairs trees with recordings that they were not grown on."""
 
     def scored(name: str) -> tuple[Examples, FloatArray]:
-        examples = taught.examples[name]
-        parts = [examples.only(out[examples.recordings] & (examples.versions == 0)) for _, out in held_out]
-        ratios = [log_ratios(taught, name, t, part) for (t, _), part in zip(held_out, parts, strict=True)]
+        """With the log ratio of the likelihoods of the observation's two states."""
+        examples, parts, ratios = taught.examples[name], [], []
+        for trees, out in held_out:
+            parts.append(examples.only(out[examples.recordings] & (examples.versions == 0)))
+            weigh = _classifier(taught, name, trees[name]).log_likelihoods(STATES[name])
+            ratios.append(np.diff(weigh(parts[-1].rows[:, : len(FEATURES)]))[:, 0])
         return Examples.joined(parts), np.concatenate(ratios)
 
     document = copy.deepcopy(taught.profile.document)
-    for name, learned in final.items():
-        document["observations"][name] |= {"features": FEATURES} | learned
-    weight, chances = _jolt_chances(taught.recordings, *scored("Jolt"))
-    document["observations"]["Jolt"]["weight"] = round(weight, 2)
-    for look, (down, upright) in zip(FITTED_LOOKS, chances, strict=True):
-        _row(document, "Jolt", Look=look, Trunk="down")["fall"] = float(f"{down:.3g}")
-        _row(document, "Jolt", Look=look)["fall"] = float(f"{upright:.3g}")
+    for name, keys in final.items():
+        document["observations"][name] |= {"features": FEATURES} | keys
+    trials, tested = _Trials(taught, *scored("Jolt")), np.any([out for _, out in held_out], axis=0)
+    level = trials.level(np.sum(tested & [r.data_set in ACTED and not r.is_fall for r in taught.recordings]))
+    for look, log_odds in LOOK_LOG_ODDS.items():
+        _row(document, "Jolt", Look=look, Trunk="down")["fall"] = _chance(level + log_odds)
+        _row(document, "Jolt", Look=look)["fall"] = _chance(level + log_odds + UPRIGHT_LOG_ODDS)
     losses, ratios = scored("LastSeen")
-    chance = expit(-np.quantile(ratios[losses.labels == 0], 1 - FALSE_LOSSES))
-    _row(document, "Contact", Link="lost")["lost"] = float(f"{chance:.3g}")
-    return profile_from_document(document, taught.profile.path)
+    _row(document, "Contact", Link="lost")["lost"] = _chance(
+        -np.quantile(ratios[losses.labels == 0], 1 - FALSE_LOSSES)
+    )
+    return Learned(profile_from_document(document, taught.profile.path), trials.reference(level))
 
 
-def _classifier(taught: Material, name: str, learned: Mapping[str, Any]) -> Classifier:
+def _chance(log_odds: float) -> float:
+    return float(f"{expit(log_odds):.3g}")
+
+
+def _classifier(taught: Material, name: str, keys: Mapping[str, Any]) -> Classifier:
     observation = taught.profile.observations[name]
     assert isinstance(observation, Classifier)
-    return msgspec.structs.replace(observation, features=tuple(FEATURES), weight=1.0, **learned)
+    return msgspec.structs.replace(observation, features=tuple(FEATURES), weight=1.0, **keys)
 
 
 def _row(document: dict[str, Any], node: str, **when: str) -> dict[str, Any]:
@@ -114,23 +138,36 @@ def _row(document: dict[str, Any], node: str, **when: str) -> dict[str, Any]:
     return row
 
 
-def _jolt_chances(
-    recordings: Sequence[Recording], looks: Examples, ratios: FloatArray
-) -> tuple[float, FloatArray]:
-    """The trees' weight, and the chance of a fall by look and posture, that best predict the labels.
+class _Trials:
+    """The looks at acted trials. As in the network, a trial shows a fall unless every look is harmless."""
 
-    As in the network, a trial shows a fall unless every look at it is harmless.
-    """
-    kept = np.array([r.data_set in ACTED for r in recordings])[looks.recordings]
-    kept &= looks.column("look") != LOOKS.index("lying")
-    looks, ratios = looks.only(kept), ratios[kept]
-    numbers, trials = np.unique(looks.recordings, return_inverse=True)
-    is_fall = np.array([recordings[number].is_fall for number in numbers])
-    kinds, is_upright = looks.column("look").astype(int) - 1, looks.column("posture") == 0
+    def __init__(self, taught: Material, looks: Examples, ratios: FloatArray) -> None:
+        kept = np.array([r.data_set in ACTED for r in taught.recordings])[looks.recordings]
+        kept &= looks.column("look") != LOOKS.index("lying")
+        self._looks = looks = looks.only(kept)
+        offsets = np.array([LOOK_LOG_ODDS.get(look, np.nan) for look in LOOKS])[
+            looks.column("look").astype(int)
+        ]
+        offsets += UPRIGHT_LOG_ODDS * (looks.column("posture") == 0)
+        self._log_odds = taught.profile.document["observations"]["Jolt"]["weight"] * ratios[kept] + offsets
+        numbers, self._trials = np.unique(looks.recordings, return_inverse=True)
+        self._is_fall = np.array([taught.recordings[number].is_fall for number in numbers])
+        self._threshold = logit(taught.profile.alarms["fall"].raise_above)
 
-    def cost(x: FloatArray) -> float:
-        surprise = np.bincount(trials, np.logaddexp(0, x[0] * ratios + x[2:][kinds] + x[1] * is_upright))
-        return float(surprise[~is_fall].sum() - np.log(-np.expm1(-surprise[is_fall])).sum())
+    def level(self, harmless_trials: int) -> float:
+        """The log odds of a fall at which `FALSE_TRIALS` of the harmless trials raise the alarm."""
+        last = round(FALSE_TRIALS * harmless_trials)
+        return float(brentq(lambda level: np.sort(self._margins(level)[~self._is_fall])[-last], -10, 10))
 
-    x = minimize(cost, [0.9, 0, -2, -2, -2], bounds=[(0.3, 1), (-4, 0), *[(-6, 2)] * 3]).x
-    return float(x[0]), expit(x[2:, None] + [0, x[1]])
+    def reference(self, level: float) -> Reference:
+        """The falls that are caught, each by its most telling look."""
+        margins, ranked = self._margins(level), np.argsort(-self._log_odds)
+        best = ranked[np.unique(self._trials[ranked], return_index=True)[1]]
+        caught = self._is_fall & (margins > 0)
+        rows = np.column_stack([self._looks.column(name) for name in _REFERENCE_FEATURES])[best[caught]]
+        return Reference(tuple(f"waist.{name}" for name in _REFERENCE_FEATURES), rows, margins[caught])
+
+    def _margins(self, level: float) -> FloatArray:
+        surprise = np.bincount(self._trials, np.logaddexp(0, self._log_odds + level))
+        margins: FloatArray = surprise + np.log(-np.expm1(-surprise)) - self._threshold
+        return margins

@@ -19,6 +19,7 @@ from edge.profiles.profile import Profile
 from edge.recordings.columns import Columns
 from edge.workbench.parameters.cases import read_cases
 from edge.workbench.parameters.documents import moved_to, unfitted
+from edge.workbench.parameters.false_alarms import personal_classifier, without_false_alarms
 from edge.workbench.parameters.fitting import fit_profile
 from edge.workbench.parameters.targets import Targets, targets_of
 
@@ -49,7 +50,7 @@ from edge.workbench.parameters.targets import Targets, targets_of
     "--subject", "subjects", multiple=True, metavar="NAME", help="Use only this subject's recordings."
 )
 @click.option(
-    "--wearer", is_flag=True, help="Personalise to normal recordings, and keep the signs of an alarm."
+    "--wearer", is_flag=True, help="Personalise to one wearer, and stop their false alarms repeating."
 )
 @click.option("--afresh", is_flag=True, help="Start from the numbers as they were before any fitting.")
 @jobs_option
@@ -83,6 +84,7 @@ def fit(
     if output.exists() and any(map(output.samefile, [*indexes, *(trial.path for trial in listed)])):
         raise InputError(f"{output}: is one of the files to learn from. Choose another name.")
     trials = _chosen(listed, subjects, wearer)
+    stops_false_alarms = wearer and personal_classifier(profile)
     # Without a single fault to learn from, a plain fit could only teach that everything is normal.
     if not (wearer or nodes or observations) and all(trial.is_normal for trial in trials):
         print_notes(["Every recording is normal, so the signs of an alarm are kept, as with --wearer."])
@@ -92,13 +94,27 @@ def fit(
     targets = targets_of(start, wearer, nodes, observations)
     cases = read_cases(start, trials, columns, targets.observations, mapper)
     result = fit_profile(start, cases, targets, mapper)
-    document = moved_to(result.profile, output.parent)
+    fitted, personal = result.profile, None
+    if stops_false_alarms:
+        personal = without_false_alarms(fitted, _chosen(listed, subjects, False), columns)
+        fitted = personal.profile
+        if fitted.network_fingerprint == start.network_fingerprint:
+            raise InputError(
+                "nothing to learn: no normal recording raises an alarm under this profile, "
+                f"and none has evidence on {', '.join(targets.nodes)}."
+            )
+    document = moved_to(fitted, output.parent)
     summary = f"Fitted to {len(trials)} recording{'s' * (len(trials) > 1)}, {result.slices} slices."
     original = re.sub(r"\A# Fitted to .*\n", "", read_text(profile.path))
     heading = f"# {summary} [labels] holds the numbers from before the fit.\n"
     output.write_text(heading + edited(original, document), encoding="utf-8")
     click.echo(f"{summary} Rounds: {result.rounds}.")
-    _print_changes(start, result.profile, targets)
+    _print_changes(start, fitted, targets)
+    if personal and personal.stopped:
+        click.echo(
+            f"Stopped the false alarms of {personal.stopped} recording{'s' * (personal.stopped > 1)}. "
+            f"Of the real cases on record, {personal.lost:.1%} would now be missed too."
+        )
 
 
 def _print_changes(start: Profile, fitted: Profile, targets: Targets) -> None:

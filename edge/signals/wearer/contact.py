@@ -10,8 +10,9 @@ import numpy as np
 from edge.core.arrays import FloatArray
 from edge.signals.base import Signal
 from edge.signals.run import Feature, Run
+from edge.signals.wearer.jolt import APART_S
 
-_LINK = ("up", "down", "back_down", "lost", "lost_stumbling", "lost_unloaded")
+_LINK = ("up", "down", "back_down", "lost", "lost_jolted", "lost_stumbling", "lost_unloaded")
 _FEATURES = {
     "link": Feature(about="the contact with the wearer", states=_LINK),
     "waist_lost": Feature(about="whether contact counts as lost from this slice, the waist being heard last"),
@@ -30,6 +31,7 @@ class Sensor(msgspec.Struct):
 class ContactState(msgspec.Struct):
     waist: Sensor = msgspec.field(default_factory=Sensor)
     feet: Sensor = msgspec.field(default_factory=Sensor)
+    blow_s: float = -math.inf
     hurried_s: float = -math.inf
     stumbled_s: float = -math.inf
     unloaded_s: float = -math.inf
@@ -50,8 +52,10 @@ class Contact(Signal[ContactState], frozen=True, kw_only=True, tag="contact"):
     """The names of those signals."""
     fallen_state: str = "fallen"
     """While an alarm on this state is active, being found down is no news."""
+    alarm: str = "contact_lost"
+    """While it is active, another loss of signal is not weighed, so that it cannot clear it."""
     contact_s: float = 10.0
-    """How soon after a stumble the loss of signal is an emergency."""
+    """How soon after a blow or a stumble the loss of signal is an emergency."""
     lost_after_s: float = 3.0
     gap_s: tuple[float, float] = (1.0, 15.0)
     """The shortest and the longest gap across which going down is a warning."""
@@ -74,9 +78,11 @@ class Contact(Signal[ContactState], frozen=True, kw_only=True, tag="contact"):
         waist = (run.cases(f"{self.waist}.{name}") for name in ("posture", "motion"))
         feet = (run.cases(f"{self.feet}.{name}") for name in ("load", "interval"))
         trusted = (run.value(f"{self.protection}.waist_trusted") >= 0.5).tolist()
+        in_gap = (run.value(f"{self.waist}.in_gap") >= 0.5).tolist()
+        blows_s = (run.end_s - run.value(f"{self.waist}.since_blow_s")).tolist()
         has_fallen, rows = self.fallen_state in run.active.values(), []
-        for end_s, is_trusted, posture, motion, load, interval in zip(
-            run.edges_s[1:], trusted, *waist, *feet, strict=True
+        for end_s, is_trusted, is_in_gap, blow_s, posture, motion, load, interval in zip(
+            run.edges_s[1:], trusted, in_gap, blows_s, *waist, *feet, strict=True
         ):
             link, waist_lost, start_s = None, False, end_s - run.slice_s
             is_restart = not state.is_lost and start_s - state.heard_s > self.lost_after_s
@@ -86,13 +92,18 @@ class Contact(Signal[ContactState], frozen=True, kw_only=True, tag="contact"):
                 found_down = self._follow(state.feet, span, load in _STANDING, load in _EMPTY)
                 link = "back_down" if found_down else "down" if load in _EMPTY else "up"
             if is_trusted and posture:
-                is_up = posture == "upright" or load in _STANDING
+                is_up, state.blow_s = posture == "upright" or load in _STANDING, blow_s
                 found_down = self._follow(state.waist, span, is_up, motion in ("still", "slight"))
                 link = "back_down" if found_down else "up" if is_up else "down"
+                # From the next slice on, so that a fall that is clear even so raises only its own alarm.
+                if is_in_gap and not is_up and end_s - state.waist.up_s <= self.falling_s + APART_S:
+                    state.waist.returned_s = end_s
             if link:
                 state.is_lost = False
-            elif not state.is_lost:
-                link, waist_lost = self._loss(state, end_s)
+            elif not state.is_lost and end_s - state.heard_s >= self.lost_after_s - 1e-6:
+                state.is_lost = True
+                if self.alarm not in run.active:
+                    link, waist_lost = self._loss(state)
             rows.append((_NUMBERS["down" if has_fallen and link == "back_down" else link], waist_lost))
         return dict(zip(_FEATURES, np.array(rows, float).T, strict=True))
 
@@ -120,14 +131,13 @@ class Contact(Signal[ContactState], frozen=True, kw_only=True, tag="contact"):
             return True
         return False
 
-    def _loss(self, state: ContactState, end_s: float) -> tuple[str | None, bool]:
+    def _loss(self, state: ContactState) -> tuple[str | None, bool]:
         heard_s = state.heard_s
-        state.is_lost = end_s - heard_s >= self.lost_after_s - 1e-6
-        if not state.is_lost:
-            return None, False
         waist_lost = heard_s - state.waist.heard_s <= self.lost_after_s
         if heard_s - state.unloaded_s <= self.contact_s:
             return "lost_unloaded", waist_lost
         if heard_s - state.stumbled_s <= self.contact_s:
             return "lost_stumbling", waist_lost
+        if heard_s - state.blow_s <= self.contact_s:
+            return "lost_jolted", waist_lost
         return "lost" if waist_lost else None, waist_lost

@@ -29,6 +29,7 @@ _Spans: TypeAlias = tuple[IntArray, IntArray]
 
 LOOK_BACK_S = 6.0
 _GRAVITY_M_S2 = 9.81
+_LIGHT_G = 0.75
 _SHORTEST_WINDOW = cell_count(0.25)
 
 _WINDOWS_S = {
@@ -80,6 +81,15 @@ FEATURES = {
     "turn_rate": Feature("°/s", "the fastest turn"),
     "turn_path_degrees": Feature("°", "all turning around the jolt"),
     "prominence": Feature(about="the peak as a multiple of those before"),
+    "widest_turn_degrees": Feature("°", "the furthest turn around the jolt"),
+    "turn_lead_s": Feature("s", "the time from the fastest turn to the jolt"),
+    "light_s": Feature("s", "the time with little weight"),
+    "rebound_g": Feature("g", "the least weight after the jolt"),
+    "width_s": Feature("s", "the width of the peak"),
+    "jerk_g": Feature("g", "the largest change from one cell to the next"),
+    "rattle_g": Feature("g", "all vibration around the jolt"),
+    "third_vibration_g": Feature("g", "the vibration of the third roughest cell"),
+    "hardness": Feature(about="the vibration as a share of the swing"),
 }
 FEATURES |= {f"peak_{name}_g": Feature("g", f"the peak in the window {name}") for name in _PEAKS_S}
 FEATURES |= {f"swing_{s * 1000:.0f}ms_g": Feature("g", f"the largest change in {s} s") for s in _SWINGS_S}
@@ -146,6 +156,8 @@ def describe(track: Track, jolts: IntArray, ends: IntArray) -> FloatArray:
     peak_g = _part(sizes_g, -0.25, 0.3).max(axis=1)
     peaks_g = [_part(sizes_g, *span).max(axis=1) for span in _PEAKS_S.values()]
     swings_g = _swings_g(_part(cells, -1.0, 0.75)[..., :SIZE])
+    changes_g = lengths(np.diff(struck, axis=1))
+    vibrations_g = np.sort(_part(cells, -0.75, 0.75)[..., VIBRATION], axis=1)
     sums = np.cumsum(sizes_g, axis=1)[:, _SIZE_EDGES - 1]
     named = {
         # A body that is stopped by the floor shows in the swing. A rap on the sensor hardly does.
@@ -160,10 +172,17 @@ def describe(track: Track, jolts: IntArray, ends: IntArray) -> FloatArray:
         "vibration_g": (vibration_g := _part(cells, -0.25, 0.3)[..., VIBRATION].max(axis=1)),
         "sharpness": vibration_g / np.maximum(peak_g, 1.0),
         "lightest_g": _part(sizes_g, -1.0, 0.0).min(axis=1),
-        "roughness_g": lengths(np.diff(struck, axis=1)).mean(axis=1),
+        "roughness_g": changes_g.mean(axis=1),
         "sideways_g": lengths(struck - dots(struck, up[:, 1:2])[..., None] * up[:, 1:2]).max(axis=1),
         "upwards_g": dots(struck, up[:, -1:]).max(axis=1),
         "prominence": peak_g / np.maximum(peaks_g[0], 1.0),
+        "light_s": (_part(sizes_g, -1.25, 0.1) < _LIGHT_G).sum(axis=1) * CELL_S,
+        "rebound_g": _part(sizes_g, 0.05, 0.7).min(axis=1),
+        "width_s": (2 * _part(sizes_g, -0.5, 0.6) > 1 + peak_g[:, None]).sum(axis=1) * CELL_S,
+        "jerk_g": changes_g.max(axis=1),
+        "rattle_g": vibrations_g.sum(axis=1),
+        "third_vibration_g": vibrations_g[:, -3],
+        "hardness": vibrations_g[:, -1] / (swings_g[1] + 0.1),
         **_vertical_motion(sizes_g),
         **_turning(postures),
     }
@@ -225,5 +244,7 @@ def _turning(postures: FloatArray) -> dict[str, FloatArray]:
     return {
         "shift_g": lengths(earlier - earlier.mean(axis=1, keepdims=True)).mean(axis=1),
         "turn_rate": turns.max(axis=1) / (_NOW * CELL_S),
+        "widest_turn_degrees": degrees(up, up[:, :1]).max(axis=1),
+        "turn_lead_s": 1.5 - turns.argmax(axis=1) * 2 * CELL_S,
         "turn_path_degrees": turns.cumsum(axis=1)[:, -1] / step,
     }

@@ -28,8 +28,10 @@ FEATURES = {
     "posture": Feature(about="the posture", states=("upright", "down")),
     "motion": Feature(about="the movement", states=("still", "slight", "stepping", "vigorous")),
     "lean_degrees": Feature("°", "the lean from upright"),
-    "blow": Feature(about="whether there has just been a hard blow", states=("no", "yes")),
+    "since_blow_s": Feature("s", "the time since a hard blow, up to a day"),
     "look": Feature(about="which look at a jolt this is", states=LOOKS),
+    "stirs": Feature(about="whether a new bout of jolts begins, with no alarm active", states=("no", "yes")),
+    "in_gap": Feature(about="whether this is the first look at a jolt that a gap hid in part"),
     "force": Feature(about="the impact", states=("soft", "firm", "hard", "very hard")),
     "tilt": Feature(about="the turn", states=("a little", "half over", "right over")),
 } | jolt_features.FEATURES
@@ -38,6 +40,7 @@ _WORDED = {"force": ("impact_g", (1.7, 2.4, 3.2)), "tilt": ("turn_degrees", (35,
 _CHANNEL_SETTINGS = {"together": "accelerometer", "frozen_s": 50.0, "min_hz": 8.0, "clips": True}
 _PEAK = list(jolt_features.FEATURES).index("peak_g")
 _UNHEARD = (math.nan, math.nan, math.nan, math.nan, 0.0, 0.0)
+_NO_JOLTS = np.empty((0, len(jolt_features.FEATURES)))
 _STILL, _STEPPING = 0, 2
 _RECENT = np.array([cell_count(seconds) for seconds in (0.5, 1.0, 2.0)])
 _USUAL = np.arange(-cell_count(4.0), -cell_count(1.75))
@@ -53,6 +56,7 @@ class WaistState(posture.PostureState, gc=False):
     heard_s: float = -math.inf
     """The end of the last slice that gave evidence."""
     last_look: list[float] = msgspec.field(default_factory=list)
+    stirred_s: float = -math.inf
     hard_blow_s: float = -math.inf
     gravity_s: float = -math.inf
     doubted_s: float = -math.inf
@@ -86,13 +90,13 @@ class Waist(Signal[WaistState], frozen=True, tag="waist"):
     resting_g: float = 0.1
     """A jolt is looked at if the body turned, or if it was hard and the wearer is now at rest."""
     look_after_s: Annotated[tuple[_LookSeconds, ...], msgspec.Meta(min_length=1)] = (1.25, 2.25, 4.0, 7.0)
+    bout_s: float = 10.0
     last_look_s: _LookSeconds = 10.0
     longest_gap_s: _LookSeconds = 1.5
     blow_g: float = 1.8
     blow_ratio: float = 1.3
     """The least peak, and the least multiple of the peaks before it, that is published."""
     hard_blow_g: float = 2.5
-    recent_s: float = 5.0
     gravity_g: tuple[float, float] = (0.7, 1.35)
     moving_g: tuple[float, float] = (0.5, 3.5)
     """The mean size that is plausible at rest, and in movement."""
@@ -134,18 +138,24 @@ class Waist(Signal[WaistState], frozen=True, tag="waist"):
         heard_s = state.heard_s
         found, clean_s, lying_s = self._postures(state, run, track, bounds)
         heard = ~np.isnan(found["motion"])
-        strengths = jolt.strengths_g(track)
-        table = np.full((len(run), len(jolt_features.FEATURES)), np.nan)
-        look = self._look(track, strengths, bounds, clean_s, table)
-        look[(look > 0) & (lying_s >= self.lying_s)] = LOOKS.index("lying")
-        found["look"], found["heard"] = np.where(heard, look, np.nan), heard.astype(float)
-        if not heard.all():
-            self._look_back(state, run, track, strengths, bounds, heard, heard_s, table)
+        none = 0 * found["motion"]
+        found |= {"heard": none + 1, "look": none, "impact_g": none}
+        slices, jolts, numbers, described = self._look(track, bounds, clean_s)
+        if not len(slices) and heard.all():
+            return found
+        table, look = np.full((len(run), len(jolt_features.FEATURES)), np.nan), none.copy()
+        table[slices], look[slices] = described, LOOKS.index("first") + numbers.clip(max=2)
+        found["in_gap"] = none.copy()
+        found["in_gap"][slices] = jolt.in_lone_gap(track, jolts) & (numbers == 0)
+        self._look_back(state, run, track, bounds, heard, heard_s, table)
         found |= zip(jolt_features.FEATURES, table.T, strict=True)
         for name, (feature, edges) in _WORDED.items():
             found[name] = np.searchsorted(edges, found[feature]) + 0 * found[feature]
-        found["impact_g"] = np.where(found["look"] == 0, 0.0, found["impact_g"])
-        return found
+        return found | {
+            "stirs": self._bouts(state, run, look),
+            "look": np.where((look > 0) & (lying_s >= self.lying_s), LOOKS.index("lying"), look),
+            "impact_g": np.where(look == 0, 0.0, found["impact_g"]),
+        }
 
     def track(self, state: WaistState, run: Run) -> tuple[Track, IntArray]:
         """Slice `i` adds the rows `bounds[i]:bounds[i + 1]` to the history."""
@@ -202,10 +212,10 @@ class Waist(Signal[WaistState], frozen=True, tag="waist"):
             lean = posture.follow(self, state, tuple(gravity[0]), run.slice_s, fallen)
             is_gravity = self.moving_g[0] < lengths_g[0] < self.gravity_g[1] + self.jolt_change_g
             plausible_s = end_s - state.doubted_s if is_gravity else 0.0
-            blow = end_s - state.hard_blow_s <= self.recent_s
-            rows[index] = (motion, state.down, lean, blow, plausible_s, state.lying_s)
+            since_blow_s = min(end_s - state.hard_blow_s, 86_400.0)
+            rows[index] = (motion, state.down, lean, since_blow_s, plausible_s, state.lying_s)
         *found, clean_s, lying_s = np.array(rows, float).T
-        return dict(zip(("motion", "posture", "lean_degrees", "blow"), found, strict=True)), clean_s, lying_s
+        return dict(zip(("motion", "posture", "lean_degrees", "since_blow_s"), found, strict=True)), clean_s, lying_s
 
     def _reads_g(
         self, state: WaistState, run: Run, index: int, motion: int, sizes_g: list[float], gravity_g: float
@@ -245,35 +255,38 @@ class Waist(Signal[WaistState], frozen=True, tag="waist"):
                     run.report(index, "sensor_fault", f"the accelerometer's {axis} is stuck", [axis])
 
     def _look(
-        self, track: Track, strengths: FloatArray, bounds: IntArray, clean_s: FloatArray, table: FloatArray
-    ) -> FloatArray:
-        """Describes the jolts that are due in `table`, and gives the feature `look`."""
-        look = np.zeros(len(table))
-        slices, jolts, numbers = jolt.looks_due(
-            track, strengths, bounds, self.jolt_change_g, self.look_after_s
+        self, track: Track, bounds: IntArray, clean_s: FloatArray
+    ) -> tuple[IntArray, IntArray, IntArray, FloatArray]:
+        """The slices in which a jolt is looked at, its row, the number of each look, and its features."""
+        slices, jolts, numbers, strengths_g = jolt.looks_due(
+            track, bounds, self.jolt_change_g, self.look_after_s
         )
         if len(slices):
             ends = bounds[slices + 1]
             turn_degrees, unrest_g = jolt_features.outcome(track, jolts, ends)
-            is_hard = (strengths[jolts] >= self.hard_jolt_g) & (unrest_g < self.resting_g)
+            is_hard = (strengths_g >= self.hard_jolt_g) & (unrest_g < self.resting_g)
             # A sensor that dies or recovers makes a jolt of its own.
             is_clean = clean_s[slices] > (ends - jolts) * CELL_S + jolt.APART_S
-            wanted = is_clean & (is_hard | (turn_degrees >= self.jolt_turn_degrees))
-            if wanted.any():
-                slices, described = slices[wanted], jolt_features.describe(track, jolts[wanted], ends[wanted])
+            wanted = np.flatnonzero(is_clean & (is_hard | (turn_degrees >= self.jolt_turn_degrees)))
+            if len(wanted):
+                described = jolt_features.describe(track, jolts[wanted], ends[wanted])
                 high = described[:, _PEAK] >= self.jolt_peak_g
-                table[slices[high]], look[slices[high]] = (
-                    described[high],
-                    1 + numbers[wanted][high].clip(max=2),
-                )
-        return look
+                return slices[wanted[high]], jolts[wanted[high]], numbers[wanted[high]], described[high]
+        return slices[:0], jolts[:0], numbers[:0], _NO_JOLTS
+
+    def _bouts(self, state: WaistState, run: Run, look: FloatArray) -> FloatArray:
+        begins = np.full(len(look), np.nan)
+        if self.fallen_state not in run.active.values():
+            for index in np.flatnonzero(look == LOOKS.index("first")).tolist():
+                if run.edges_s[index] - state.stirred_s >= self.bout_s:
+                    begins[index], state.stirred_s = 1.0, run.edges_s[index]
+        return begins
 
     def _look_back(
         self,
         state: WaistState,
         run: Run,
         track: Track,
-        strengths: FloatArray,
         bounds: IntArray,
         heard: BoolArray,
         heard_s: float,
@@ -286,7 +299,7 @@ class Waist(Signal[WaistState], frozen=True, tag="waist"):
             elif run.edges_s[index] - heard_s < self.last_look_s:
                 if run.edges_s[index] == heard_s and bounds[index]:
                     ends = bounds[index : index + 1]
-                    jolts = jolt.strongest(track, strengths, ends, self.last_look_s)
+                    jolts = jolt.strongest(track, ends, self.last_look_s)
                     state.last_look = jolt_features.describe(track, jolts, ends)[0].tolist()
                 if len(state.last_look) == table.shape[1]:
                     table[index] = state.last_look

@@ -1,13 +1,17 @@
 import numpy as np
 import pytest
+from scipy.ndimage import uniform_filter1d
 
+from edge.recordings.replay import replay
 from firmware_bridge.samples import Samples
 from hil.sensor_faults import SensorFault, faulted
+from tests.support.shared import shared
 from tests.support.wearer import (
     BOTH,
     WAIST,
     between,
     drawn,
+    fall_profile,
     impact_s,
     raised,
     recorded,
@@ -137,3 +141,97 @@ def test_crawling_or_convulsing_does_not_clear_a_fall():
 @pytest.mark.parametrize(("gravity", "walk_s"), [((0.7, 0, 0.7), 30), ((0.6, 0, -0.8), 310)])
 def test_walking_on_clears_a_fall_that_knocked_the_sensor_round(gravity, walk_s):
     assert story(watch(*walk_and_fall_onto_x(), bouncing(gravity, walk_s))) == ["fall raised", "fall cleared"]
+
+
+def test_an_accelerometer_that_repeats_one_reading_is_a_fault_within_a_minute():
+    walk = simulated(WAIST, walk=10)
+    output = watch(walk, drawn(WAIST, dict.fromkeys((0, 60), walk.values[-50:].mean(axis=0)), rate_hz=20))
+    assert story(output) == ["sensor_fault raised"]
+    assert output.slices[-1].status["protection"] == "no_signal"
+
+
+@pytest.mark.parametrize("name", ["har70/503", "harth/S034"])
+def test_the_real_sensor_of_someone_lying_still_is_no_fault(name):
+    rows = recorded(name)
+    blocks = rows.values[: len(rows) // 500 * 500].reshape(-1, 500, 3)
+    calmest = np.convolve(blocks.std(axis=1).sum(axis=1), np.ones(12), "valid").argmin() * 500
+    assert story(watch(Samples(np.arange(6000) / 50, WAIST, rows.values[calmest : calmest + 6000]))) == []
+
+
+@pytest.mark.parametrize(
+    "worse",
+    [lambda rows: rows[::100], lambda rows: Samples(np.floor(rows.t), WAIST, rows.values)],
+    ids=["2 Hz", "whole seconds"],
+)
+def test_too_few_readings_or_too_coarse_a_clock_is_a_fault(worse):
+    output = watch(worse(recorded(FALLS[0])))
+    assert raised(output, "sensor_fault")
+    assert output.slices[-1].status["protection"] == "no_signal"
+
+
+@pytest.mark.parametrize("step", [16, 20], ids=["12.5 Hz", "10 Hz"])
+def test_a_common_wearables_rate_is_enough(step):
+    stories = [story(watch(recorded(f"sisfall/SA02_F{kind:02}")[::step])) for kind in range(1, 16)]
+    assert stories.count(["fall raised"]) >= 12
+    assert all(told in (["fall raised"], []) for told in stories)
+
+
+def test_acceleration_without_gravity_is_a_fault_and_no_fall():
+    for rows in (recorded("sisfall/SA01_D04"), recorded(FALLS[0])):
+        linear = rows.values - uniform_filter1d(rows.values, 200, axis=0)
+        assert story(watch(between(with_values(rows, linear), 0, 20))) == ["sensor_fault raised"]
+
+
+def test_infinite_readings_count_as_clipped():
+    for rows in map(recorded, FALLS):
+        values = np.where(np.abs(rows.values) > 2, np.copysign(np.inf, rows.values), rows.values)
+        assert story(watch(with_values(rows, values))) == ["fall raised"]
+
+
+@pytest.mark.parametrize("name", FALLS)
+def test_a_unit_turned_since_the_last_walk_so_that_the_floor_reads_upright_keeps_its_alarm(name):
+    fall = recorded(name)
+    first, last = fall.values[:20].mean(axis=0), fall.values[-20:].mean(axis=0)
+    turning = drawn(WAIST, {0: last, 2: last, 6: first, 8: first}, noise=0.01)
+    lying = drawn(WAIST, {0: last, 40: last}, noise=0.01)
+    assert story(watch(bouncing(last, 10), turning, fall, lying)) == ["fall raised"]
+
+
+@pytest.mark.parametrize("name", ["sisfall/SA01_D04", "sisfall/SA01_D19"], ids=["running", "jumping"])
+def test_starting_in_the_middle_of_a_vigorous_movement_is_no_fall(name):
+    rows = recorded(name)
+    starts_s = impact_s(rows) + np.arange(-1.5, 0.5, 0.2)
+    assert [story(watch(between(rows, s, s + 8))) for s in starts_s] == [[]] * len(starts_s)
+
+
+def test_falling_out_of_bed_under_a_standing_alarm_is_a_new_occurrence():
+    out_of_bed = {0: (1, 0, 0), 60: (1, 0, 0), 60.2: (0.2, 0.2, 0), 60.5: (0.1, 0.2, 0), 60.56: (0, 6, 0)}
+    rolling = drawn(WAIST, out_of_bed | {60.7: (0, 1, 0), 70: (0, 1, 0)}, noise=0.01)
+    first, second = raised(watch(*walk_and_fall_onto_x(), rolling), "fall")
+    assert first.occurrence != second.occurrence
+    assert 80.5 < second.t < 83.5
+
+
+def test_the_doubts_of_a_restless_night_do_not_add_up_to_an_alarm():
+    turn = recorded("sisfall/SA08_D14")[::4]
+    lying = turn.values[:20].mean(axis=0)
+    upright = np.cross(lying, turn.values[np.abs(turn.values @ lying).argmin()])
+    to_bed = drawn(WAIST, {0: upright, 5: lying, 50: lying}, noise=0.01)
+    output = watch(bouncing(upright / np.linalg.norm(upright), 10), to_bed, *[turn] * 60)
+    doubts = [piece.probabilities["fall"] for piece in output.slices]
+    half = len(doubts) // 2
+    assert 0.01 < max(doubts[half:]) < 1.2 * max(doubts[:half]) < 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "alarms"),
+    [
+        ("fall-at-2hz.csv", ["sensor_fault"]),
+        ("bed-then-floor.csv.xz", ["fall"]),
+        ("left-on-dock.csv", ["sensor_fault"]),
+    ],
+)
+def test_recordings_that_the_first_release_let_pass(name, alarms):
+    events = [e for out in replay(fall_profile(), shared(f"faults/wearer/{name}")) for e in out.events]
+    after_s = 305 if "bed" in name else 0
+    assert [e.alarm for e in events if e.event == "raised" and e.t > after_s] == alarms

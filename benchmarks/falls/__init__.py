@@ -1,0 +1,1 @@
+"""How well the `fall` profile does with an accelerometer, on public recordings."""
