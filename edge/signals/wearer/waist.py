@@ -215,7 +215,11 @@ class Waist(Signal[WaistState], frozen=True, tag="waist"):
             since_blow_s = min(end_s - state.hard_blow_s, 86_400.0)
             rows[index] = (motion, state.down, lean, since_blow_s, plausible_s, state.lying_s)
         *found, clean_s, lying_s = np.array(rows, float).T
-        return dict(zip(("motion", "posture", "lean_degrees", "since_blow_s"), found, strict=True)), clean_s, lying_s
+        return (
+            dict(zip(("motion", "posture", "lean_degrees", "since_blow_s"), found, strict=True)),
+            clean_s,
+            lying_s,
+        )
 
     def _reads_g(
         self, state: WaistState, run: Run, index: int, motion: int, sizes_g: list[float], gravity_g: float
