@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from firmware_bridge.samples import Samples
+from tests.support.shared import shared
 from tests.support.wearer import (
     BOTH,
     FEET,
@@ -75,8 +76,8 @@ def test_a_night_of_dropouts_is_not_urgent():
 
 
 def test_losing_the_signal_on_stairs_is_seldom_urgent():
-    trials = [recorded(f"sisfall/SA0{n}_D0{stairs}") for n in (1, 2, 4) for stairs in (5, 6)]
-    lost = [
-        bool(urgent(watch(between(rows, 0, cut_s), 4))) for rows in trials for cut_s in (4, 7, 10, 13, 16)
-    ]
+    paths = sorted(shared("data/sisfall").glob("S*_D0[56].csv.xz"))[:34]
+    trials, rng = (recorded(f"sisfall/{path.name[:-7]}") for path in paths), np.random.default_rng(0)
+    lost = [bool(urgent(watch(between(rows, 0, rng.uniform(4, 20)), 4))) for rows in trials]
+    assert len(lost) > 20
     assert np.mean(lost) < 0.1
