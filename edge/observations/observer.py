@@ -31,7 +31,7 @@ class Observer:
         """`features` includes the channels, and `words` is by node. Blank observations give no evidence."""
         self._network, self._features = network, features
         self.nodes = {name: observation.node for name, observation in observations.items()}
-        self._named_as_nodes = all(name == node for name, node in self.nodes.items())
+        self._named_otherwise = {name for name, node in self.nodes.items() if name != node}
         self._weighers = []
         self._shared: dict[tuple[Finding | None, ...], Observed] = {}
         self._words: dict[str, Mapping[str, str]] = {}
@@ -88,7 +88,7 @@ class Observer:
 
     def evidence(self, observed: Observed) -> Evidence:
         """By node. Findings on one node are taken as independent, given its state."""
-        if self._named_as_nodes:
+        if self._named_otherwise.isdisjoint(observed):
             return observed
         evidence: dict[str, Finding] = {}
         for name, finding in observed.items():

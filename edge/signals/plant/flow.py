@@ -50,8 +50,8 @@ class FlowState(Saved):
     def update(self, reading: Reading, limits: Limits, seen_closed: bool) -> None:
         """`seen_closed`: other feedback shows the valve at its seat, so there is no travel to wait for."""
         meter, command, flow = self.meter, reading.command, limits.flow
-        opening = 100 - command if self.action.reverse else command
-        throttled = limits.end_percent < command < 100 - limits.end_percent
+        opening = 100.0 - command if self.action.reverse else command
+        throttled = limits.end_percent < command < 100.0 - limits.end_percent
         stepped = abs(command - self.last_command) >= flow.open_percent
         self.throttles = self.throttles or (throttled and not stepped and not reading.resumed)
         # The meter's zero error, behind a valve that has yet to open, must not become its full scale.
@@ -74,6 +74,8 @@ class FlowState(Saved):
         )
         if not (self.held or dying):
             self.action.learn(self.smoothed_command, meter, limits)
+        if none and self.is_shut_off(limits):
+            self.response.restart()
         frozen = self.response.update(
             command, reading.value, reading.step_s, meter.band, False, limits.response
         )
@@ -92,7 +94,9 @@ class FlowState(Saved):
             and opening >= min(flow.open_percent, self.flowed_percent + limits.response.dead_band_percent)
         )
         answered = self._await_answer(reading, due, throttled, limits)
-        overdue = self.waited_s > 0 and exceeds(self.waited_s, self._timeout_s(command, due, limits), reading)
+        overdue = self.waited_s > 0.0 and exceeds(
+            self.waited_s, self._timeout_s(command, due, limits), reading
+        )
         full_flow = self.passage == "passing" and meter.full > 0 and not meter.trickling
         self.held = frozen or full_flow or overdue
         if self.held:
@@ -100,6 +104,11 @@ class FlowState(Saved):
             self.motion, self.answered_s = self._held_motion(command, none, frozen, limits), -math.inf
         else:
             self.motion = timing or ("moving" if answered else None)
+
+    def is_shut_off(self, limits: Limits) -> bool:
+        """A flow that falls as the valve opens may reach zero well before the end, and then cannot follow."""
+        meter = self.meter
+        return self.action.reverse and meter.level <= meter.none_below and meter.reads_zero(limits)
 
     def _update_passage(self, reading: Reading, limits: Limits, seen_closed: bool) -> Motion | None:
         """Set `passage`, and give the finding on a closing."""
@@ -137,7 +146,7 @@ class FlowState(Saved):
         if not meter.full or meter.level <= limits.flow.flowing_factor * limits.leak_share * meter.full:
             return
         # While the valve closes, the flow is still that of an earlier opening.
-        earlier = self.flowed_percent - 100 * step_s / limits.max_travel_s
+        earlier = self.flowed_percent - 100.0 * step_s / limits.max_travel_s
         if opening > limits.end_percent:
             self.flowed_percent = earlier if opening < earlier < math.inf else opening
 
@@ -157,28 +166,31 @@ class FlowState(Saved):
         if none:
             return "held_closed"
         at_most = self.meter.level >= limits.flow.full_share * self.meter.full
-        is_full = command <= limits.end_percent or self.widest_command >= 100 * limits.flow.full_share
+        is_full = command <= limits.end_percent or self.widest_command >= 100.0 * limits.flow.full_share
         return "held_open" if at_most and is_full else "held_partway"
 
     def _await_answer(self, reading: Reading, flow_is_due: bool, throttled: bool, limits: Limits) -> bool:
         meter, flow, command = self.meter, limits.flow, reading.command
-        from_end = not limits.end_percent < self.reference_command < 100 - limits.end_percent
+        from_end = not limits.end_percent < self.reference_command < 100.0 - limits.end_percent
         if throttled and not from_end and not self.waited_s:
             # A controller that holds the flow against a changing supply moves the valve slowly.
             forgotten = -math.expm1(-reading.step_s / flow.supply_change_s)
             self.reference_command += forgotten * (command - self.reference_command)
         asked, change = abs(command - self.reference_command), meter.level - self.reference_flow
-        if asked < flow.large_percent and abs(change) <= meter.band and not (flow_is_due or self.waited_s):
+        size = abs(change)
+        if asked < flow.large_percent and size <= meter.band and not (flow_is_due or self.waited_s):
             return False
-        in_proportion = max(meter.level, self.reference_flow) * asked / 100
-        if abs(change) <= max(meter.band, flow.min_gain * in_proportion):
-            large = asked >= max(flow.large_percent, flow.large_share * max(command, self.reference_command))
+        in_proportion = (meter.level if change > 0.0 else self.reference_flow) * asked / 100.0
+        if size <= meter.band or size <= flow.min_gain * in_proportion:
+            large = asked >= flow.large_percent and asked >= flow.large_share * max(
+                command, self.reference_command
+            )
             if flow_is_due or (large and in_proportion > 2 * meter.band):
                 self.waited_s += reading.step_s
             elif throttled:  # Rare readings of a restless flow must not add up.
                 self.waited_s = max(0.0, self.waited_s - reading.step_s)
             return False
-        as_asked = ((change > 0) == (command > self.reference_command)) != self.action.reverse
+        as_asked = ((change > 0.0) == (command > self.reference_command)) != self.action.reverse
         following = self.response.following > limits.response.following
         answered = as_asked and asked >= (1 if following else 2) * limits.response.dead_band_percent
         if answered:

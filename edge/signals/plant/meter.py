@@ -43,19 +43,19 @@ class FlowMeter(Saved):
         """`stepped`: the command has just jumped, so a jump of the flow is no noise."""
         flow = limits.flow
         zero = self.live_zero if flow.zero is None else flow.zero
-        self.broken = zero > 0 and flow.zero is None and value < LIVE_ZERO_FAILURE * zero - self.band
+        self.broken = zero > 0.0 and flow.zero is None and value < LIVE_ZERO_FAILURE * zero - self.band
         if self.broken:
             return
         value -= zero
         change = value - self.smoothed
-        self.smoothed += change if abs(change) > 2 * self.band else limits.smoothing * change
+        self.smoothed += change if abs(change) > 2.0 * self.band else limits.smoothing * change
         self.since_step = 0 if stepped else self.since_step + 1
         recent = self.recent
         recent.append(value)
         if len(recent) >= 3:
             del recent[:-3]
             if self.since_step > 2:
-                self._estimate_noise(abs(recent[0] - 2 * recent[1] + value))
+                self._estimate_noise(abs(recent[0] - 2.0 * recent[1] + value))
             if self.readings < NOISE_READINGS:
                 self.readings += 1
                 self.ready = len(self.second_differences) >= MIN_READINGS or self.readings == NOISE_READINGS
@@ -137,11 +137,11 @@ class ValveAction(Saved):
         self.command_variance = kept * (self.command_variance + dx * x)
         self.flow_variance = kept * (self.flow_variance + dy * y)
         self.covariance = kept * (self.covariance + dx * y)
-        if (self.covariance < 0) == self.reverse or not meter.ready:
+        if (self.covariance < 0.0) == self.reverse or not meter.ready:
             return
         flow = limits.flow
         # A flow that is held against a changing supply also falls as the command rises, but little.
-        swing = max(meter.noise**2, self.command_variance * (flow.action_gain * meter.full / 100) ** 2)
+        swing = max(meter.noise**2, self.command_variance * (flow.action_gain * meter.full / 100.0) ** 2)
         both_move = self.command_variance > flow.action_percent**2 and self.flow_variance > swing
         least = flow.action_correlation**2 * self.command_variance * self.flow_variance
         if both_move and self.covariance**2 > least:

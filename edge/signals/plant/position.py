@@ -87,11 +87,11 @@ class PositionState(Saved):
         """Take the reading in, and say whether the valve has just moved towards the command."""
         position, change = limits.position, reading.value - self.level
         self.level = level = (
-            self.level + (1 if abs(change) > position.jump_percent else limits.smoothing) * change
+            self.level + (1.0 if abs(change) > position.jump_percent else limits.smoothing) * change
         )
         if level < (position.leave_end_percent if self.place == "closed" else position.end_percent):
             self.place = "closed"
-        elif level > 100 - (position.leave_end_percent if self.place == "open" else position.end_percent):
+        elif level > 100.0 - (position.leave_end_percent if self.place == "open" else position.end_percent):
             self.place = "open"
         else:
             self.place = "partway"
@@ -100,11 +100,11 @@ class PositionState(Saved):
             return False
         asked = reading.command - self.reference
         self.reference, self.moved_s, self.waited_s = level, reading.t, 0.0
-        return moved * asked > 0
+        return moved * asked > 0.0
 
     def _tolerance(self, reading: Reading, limits: Limits) -> float:
         """Between two readings, a restless command has been to places that were not seen."""
-        tolerance, low, high = limits.tolerance_percent, limits.end_percent, 100 - limits.end_percent
+        tolerance, low, high = limits.tolerance_percent, limits.end_percent, 100.0 - limits.end_percent
         if not low < reading.command < high:
             return tolerance
         if low < self.last_command < high and not reading.resumed:

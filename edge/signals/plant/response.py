@@ -59,7 +59,7 @@ class Cusum(msgspec.Struct, array_like=True, gc=False):
         model: Model,
         limits: ResponseLimits,
     ) -> None:
-        if (score := self.score + evidence) <= 0:
+        if (score := self.score + evidence) <= 0.0:
             self.score = 0.0
             return
         if not self.score:
@@ -75,7 +75,7 @@ class Cusum(msgspec.Struct, array_like=True, gc=False):
         elif lagged > self.highest_lagged:
             self.highest_lagged = lagged
         self.travel, self.command = self.travel + abs(command - self.command), command
-        if score > limits.threshold / 2:
+        if score > 0.5 * limits.threshold:
             # A dead band or stiction must not bring the score so near that one late response trips it.
             swung = (
                 self.highest_command - self.lowest_command >= model.min_swing
@@ -124,18 +124,15 @@ class Response(msgspec.Struct, omit_defaults=True, gc=False):
         A position is `linear`: it must follow at every opening. A flow need only where it has been seen to.
         """
         frozen = self.judge(command, value, band, linear, limits)
-        if (model := self.model) is None:
-            return frozen
-        if self.averaged is None:
-            if model.explains or not 0 < 2 * step_s < limits.average_s:
-                return frozen
-            if self.products.item(_ONE, _ONE) <= 2 * limits.learn_readings:
-                return frozen  # So few readings often explain little.
-            self.averaged = Averaged(Response())
-        elif model.explains and self.skip and not self.averaged.frozen:
-            self.averaged = None
-            return frozen
-        return self.averaged.update(command, value, step_s, band, linear, limits) or frozen
+        if self.skip and self.model:  # It is well founded.
+            if not self.model.explains:
+                if self.averaged is None and 0.0 < 2.0 * step_s < limits.average_s:
+                    self.averaged = Averaged(Response())
+            elif self.averaged and not self.averaged.frozen:
+                self.averaged = None
+        if self.averaged:
+            return self.averaged.update(command, value, step_s, band, linear, limits) or frozen
+        return frozen
 
     def judge(self, command: float, value: float, band: float, linear: bool, limits: ResponseLimits) -> bool:
         if self.last is None:
@@ -150,20 +147,20 @@ class Response(msgspec.Struct, omit_defaults=True, gc=False):
         if flat.score and abs(value - flat.origin) > band:
             flat.score = 0.0
         asked = abs(u0 if u0 * u0 > u1 * u1 else u1)
-        if asked < limits.min_percent or not limits.end_percent < command < 100 - limits.end_percent:
+        if asked < limits.min_percent or not limits.end_percent < command < 100.0 - limits.end_percent:
             return False
 
         # Every valve runs this twice a slice, so it avoids calls of min and max.
         if model is not None and (linear or self._has_own_model(limits)):
             a, b0, b1, b2 = model.weights
-            self.lagged = lagged = command + behind * (_MAX_LAG if a > _MAX_LAG else a if a > 0 else 0.0)
+            self.lagged = lagged = command + behind * (_MAX_LAG if a > _MAX_LAG else a if a > 0.0 else 0.0)
             if (error := limits.min_error_share * band) < model.error:
                 error = model.error
             residual, flat_change = y0 - a * y1 - b0 * u0 - b1 * u1 - b2 * u2, change / limits.flat_share
             scale, misfit = 0.5 / (error * error), residual * residual
             most = model.max_evidence if asked >= limits.active_share * model.command_spread else 0.0
             evidence = scale * (misfit - flat_change * flat_change) - math.log(limits.flat_share)
-            if evidence > 0 or flat.score:
+            if evidence > 0.0 or flat.score:
                 flat.add(most if evidence > most else evidence, value, command, lagged, model, limits)
             if model.explains:
                 evidence, least = scale * (misfit - y0 * y0) - limits.drift, -model.max_evidence
@@ -171,7 +168,7 @@ class Response(msgspec.Struct, omit_defaults=True, gc=False):
                 self.following -= (evidence + self.following) / limits.following_readings
                 if noisy.score and abs(self.mean - noisy.origin) > band + error:
                     noisy.score = 0.0
-                elif evidence > 0 or noisy.score:
+                elif evidence > 0.0 or noisy.score:
                     noisy.add(evidence, self.mean, command, lagged, model, limits)
         if self.skip:
             self.skip -= 1

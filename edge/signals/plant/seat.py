@@ -33,7 +33,8 @@ class SeatState(Saved):
 
     def opened(self, command: float, flow: float) -> None:
         self.open_flow, self.open_percent = flow, command
-        self.closing, self.lowest, self.stalled_s = None, math.inf, 0.0
+        if self.closing or self.lowest < math.inf:
+            self.closing, self.lowest, self.stalled_s = None, math.inf, 0.0
 
     def time_closing(self, reading: Reading, meter: FlowMeter, limits: Limits) -> Motion | None:
         """Closing is timed because its end, unlike an opening's, does not depend on the supply."""

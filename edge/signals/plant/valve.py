@@ -79,10 +79,13 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
         found: Measured = {}
         if names.replaced in values or state.replaced:
             _notice_replacement(state, window, names, found)
-        command, sensors = self._command(state, window, names, values.get(names.command)), state.sensors
+        t, sensors = window.end_s, state.sensors
+        command = state.command.current(values.get(names.command), names.command in live, t, limits)
+        if not state.in_percent:
+            command = _unless_unscaled(state, window, names, command)
         placed = names.position in live
         switched = names.closed in live or names.open in live
-        position = sensors.position_hold.sample(values.get(names.position), command, window.end_s, limits)
+        position = sensors.position_hold.sample(values.get(names.position), command, t, limits)
         if switched:
             switch = self._read_switches(state, window, names, command)
         else:
@@ -91,12 +94,12 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
         if motion:
             found["motion"] = motion
         if metered := "flow" in live and self.number is None:
-            flow = sensors.flow_hold.sample(values.get("flow"), command, window.end_s, limits)
+            flow = sensors.flow_hold.sample(values.get("flow"), command, t, limits)
             motion = self._add_flow(sensors, window, flow, motion, placed, placed or switched, found)
         if placed or switched or metered:
             if state.watched_s < window.start_s and self.alarm not in window.active:
-                state.command.doubt(window.end_s)
-            state.watched_s = window.end_s
+                state.command.doubt(t)
+            state.watched_s = t
         if state.command.doubted_s is not None or state.command.lost:
             self._check_command(state, window, names, found)
         if window.run.wants_status:
@@ -168,20 +171,6 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
         if command.lost:
             window.report("sensor_fault", MAY_HAVE_CHANGED.format(names.command), [names.command])
 
-    def _command(
-        self, state: ValveState, window: Window, names: Names, reading: float | None
-    ) -> float | None:
-        """A coil that is on reads 1. Taken as 1 %, it would make a sound valve look stuck open."""
-        command = state.command.current(reading, names.command in window.live, window.end_s, self.limits)
-        state.in_percent = state.in_percent or command not in (None, 0, 1)
-        if state.in_percent:
-            return command
-        state.ones += command == 1
-        if state.ones >= MAX_ONES:
-            reason = f"{names.command} reads only 0 and 1, but must be in percent: scale it by 100"
-            window.report("sensor_fault", reason, [names.command])
-        return None if command == 1 else command
-
     def _read_switches(
         self, state: ValveState, window: Window, names: Names, command: float | None
     ) -> Reading | None:
@@ -200,6 +189,16 @@ class ValveFeedback(SliceSignal[ValveState], frozen=True, tag="valve"):
         if fault := window.active.get(self.alarm):
             return self.categories.get(fault, "failure")
         return state.wear.category(self.limits) if seen else "unknown"
+
+
+def _unless_unscaled(state: ValveState, window: Window, names: Names, command: float | None) -> float | None:
+    """A coil that is on reads 1. Taken as 1 %, it would make a sound valve look stuck open."""
+    state.in_percent = command not in (None, 0, 1)
+    state.ones += command == 1
+    if state.ones >= MAX_ONES and not state.in_percent:
+        reason = f"{names.command} reads only 0 and 1, but must be in percent: scale it by 100"
+        window.report("sensor_fault", reason, [names.command])
+    return None if command == 1 else command
 
 
 def _contact(value: float | None, before: bool | None, live: bool) -> bool | None:

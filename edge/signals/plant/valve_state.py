@@ -110,6 +110,8 @@ class ValveState(Saved):
         if not (self.stroke_s or limits.travel_s or (placed and self.sensors.position.ramp_times[1].seconds)):
             unseen.append("slow")
         throttled = not placed and limits.end_percent < (self.command.value or 0.0) < 100 - limits.end_percent
-        if throttled and not (has_flow and flow.response.is_known(limits.response)):
+        if throttled and not (
+            has_flow and flow.response.is_known(limits.response) and not flow.is_shut_off(limits)
+        ):
             unseen.append("stuck_partway")
         return ", ".join(unseen) or "nothing"

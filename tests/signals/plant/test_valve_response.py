@@ -130,3 +130,8 @@ def test_other_control_valves_are_healthy_until_they_seize(seed, feedback):
     samples = control_valves.recording(control_valves.random_case(seed))
     events = control_valves.alarms(Watch("valve").monitor, samples, [feedback])
     assert events[0].t > control_valves.HEALTHY_S
+
+
+def test_a_flow_that_falls_to_zero_before_the_valve_is_open_is_not_frozen(damadics):
+    drift = np.sin(np.arange(len(damadics)) / 200)[:, None] * [15, 15, -19]
+    assert watching((damadics + drift).clip(0, 100)[:600], [2]).events == []
