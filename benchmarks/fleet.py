@@ -101,7 +101,7 @@ def simulated(names: Sequence[str], port: int) -> Iterator[list[SimulatedSite]]:
 
     threading.Thread(target=beat, daemon=True).start()
     try:
-        wait_until(lambda: all(site.publisher.connected for site in sites), "the sites", PATIENCE_S)
+        wait_until(lambda: all(site.publisher.problems.connected for site in sites), "the sites", PATIENCE_S)
         yield sites
     finally:
         stopping.set()

@@ -170,7 +170,9 @@ class Monitor:
         output = Output([], [])
         for closed in closings:
             checked, done = self._sensors.check(closed), 0
-            self._belief.skip(closed.skipped)
+            if closed.skipped:
+                self._belief.skip(closed.skipped)
+                self.counters["skipped_slices"] += closed.skipped
             while done < len(checked.availability):
                 done += self._filter_run(closed, checked, done, output)
         return output

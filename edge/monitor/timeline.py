@@ -22,8 +22,8 @@ MAX_WAITING_ROWS = 100_000
 MAX_RUN_SLICES = 512
 MAX_EMPTY_SLICES = 600
 """Of a longer gap, the rest is skipped in steps."""
-SKIP_SHARE = 0.1
-"""Of the gap so far. So an alarm that falls due in a gap is late by no more than that."""
+MAX_SKIPS = 200
+"""So an alarm that falls due in a gap is raised near its time. Equal steps share the filter's work."""
 MAX_DRIFT = 0.02
 """A ceramic resonator is off by up to 1 %, and two of them may differ by twice that."""
 MAX_DISAGREEMENT_S = 10.0
@@ -281,17 +281,18 @@ class Timeline:
         if not self._ends_slice(passed_s):
             return closed
         waiting = [lane.waiting() for lane in self._lanes.values()]
-        empty = all_skipped = 0
+        empty = step = 0
         # The second limit is for times so large that a slice is lost in their rounding.
         while self._ends_slice(passed_s) and empty <= 2 * MAX_EMPTY_SLICES:
             skipped, most = 0, min(MAX_RUN_SLICES, MAX_EMPTY_SLICES - empty)
             if empty >= MAX_EMPTY_SLICES:
                 upcoming_s = min([passed_s, *(rows.t[0] for rows in waiting if len(rows))])
                 ahead = max(0, int((upcoming_s - self.t) / self._slice_s) - 2)
-                skipped = min(ahead, int(SKIP_SHARE * (empty + all_skipped)))
+                step = max(step, MAX_EMPTY_SLICES, ahead // MAX_SKIPS)
+                skipped = min(ahead, step)
                 most = 1 if skipped < ahead else MAX_RUN_SLICES
                 self._closed += skipped
-            all_skipped = all_skipped + skipped if skipped else 0
+            step *= skipped > 0
             edges_s = [self.t]
             while len(edges_s) <= most and self._ends_slice(passed_s):
                 self._closed += 1

@@ -162,5 +162,5 @@ def test_a_life_safety_monitor_may_be_out_of_service_for_twelve_hours(life_safet
 def test_a_device_that_dies_out_of_service_is_reported():
     watching = monitor(out_of_service_s=3600)
     told = faults(watching, rows(0, 1, x=0, in_service=0), rows(604_800, 604_801, x=np.nan))
-    assert told[0][0] == "raised" and 3600 <= told[0][1] < 4000
+    assert told[0][0] == "raised" and 3600 <= told[0][1] < 3600 + 604_800 / 200
     assert because(watching).startswith("out of service for more than 1 h")

@@ -55,5 +55,5 @@ def test_a_terminal_shows_rows_and_the_line_is_erased_afterwards(folder, command
     assert "\r\x1b[K\r" in shown.rpartition(expected)[2]
 
 
-def test_the_rig_shows_its_steps(folder):
-    assert "slow-collapse, steps: 10 of" in on_terminal(folder, "hil.cli", "run", "slow-collapse")
+def test_the_rig_shows_its_rows(folder):
+    assert "10 rows, 0 of 65 s of slow-collapse" in on_terminal(folder, "hil.cli", "run", "slow-collapse")
