@@ -94,6 +94,8 @@ class Response(msgspec.Struct, omit_defaults=True, gc=False):
     """Without their `_ONE`. Not yet learned, as they may turn out to be the start of a freeze."""
     skip: int = 0
     """Readings to pass over. A model that is well founded needs only a sample of them."""
+    idle: int = 0
+    """Readings that called for no response, less those that did, between 0 and a batch."""
     last: float | None = None
     mean: float = 0.0
     command_mean: float = 0.0
@@ -148,7 +150,11 @@ class Response(msgspec.Struct, omit_defaults=True, gc=False):
             flat.score = 0.0
         asked = abs(u0 if u0 * u0 > u1 * u1 else u1)
         if asked < limits.min_percent or not limits.end_percent < command < 100.0 - limits.end_percent:
+            if self.idle < limits.learn_readings:
+                self.idle += 1
             return False
+        if self.idle:
+            self.idle -= 1
 
         # Every valve runs this twice a slice, so it avoids calls of min and max.
         if model is not None and (linear or self._has_own_model(limits)):
@@ -216,9 +222,11 @@ class Response(msgspec.Struct, omit_defaults=True, gc=False):
             return False
         return abs(self.command_mean - model.command_mean) < limits.range_percent
 
-    def is_known(self, limits: ResponseLimits) -> bool:
-        """Whether the feedback has been seen to follow the command at about this opening."""
-        return self._has_own_model(limits) or bool(self.averaged and self.averaged.response.is_known(limits))
+    def could_show_freeze(self, limits: ResponseLimits) -> bool:
+        """It has been seen to follow at about this opening, and the command moves often enough to test it."""
+        if self.idle < limits.learn_readings and self._has_own_model(limits):
+            return True
+        return bool(self.averaged and self.averaged.response.could_show_freeze(limits))
 
 
 class Averaged(msgspec.Struct, array_like=True, gc=False):

@@ -111,7 +111,7 @@ class ValveState(Saved):
             unseen.append("slow")
         throttled = not placed and limits.end_percent < (self.command.value or 0.0) < 100 - limits.end_percent
         if throttled and not (
-            has_flow and flow.response.is_known(limits.response) and not flow.is_shut_off(limits)
+            has_flow and flow.response.could_show_freeze(limits.response) and not flow.is_shut_off(limits)
         ):
             unseen.append("stuck_partway")
         return ", ".join(unseen) or "nothing"

@@ -135,3 +135,9 @@ def test_other_control_valves_are_healthy_until_they_seize(seed, feedback):
 def test_a_flow_that_falls_to_zero_before_the_valve_is_open_is_not_frozen(damadics):
     drift = np.sin(np.arange(len(damadics)) / 200)[:, None] * [15, 15, -19]
     assert watching((damadics + drift).clip(0, 100)[:600], [2]).events == []
+
+
+def test_flow_alone_says_that_it_cannot_see_a_freeze_once_the_command_rests(damadics):
+    assert "stuck_partway" not in watching(damadics[:300], [2]).status["cannot_see"]
+    resting = np.vstack([damadics[:300], np.tile(damadics[299], (60, 1))])
+    assert "stuck_partway" in watching(resting, [2]).status["cannot_see"]
