@@ -15,7 +15,7 @@ from hil.cli import main as edgemon_hil
 from tests.support.command import BIN
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PROGRAMS = {"edgemon": edgemon, "edgemon-hil": edgemon_hil}
 
 
@@ -23,8 +23,12 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
 def pages_with(language):
-    return pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, language)], ids=lambda p: p.name)
+    return pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, language)], ids=name_of)
 
 
 @pages_with("sh")
@@ -56,19 +60,20 @@ def test_the_commands_that_cannot_run_here_exist_with_their_options(page):
         command.make_parser(click.Context(command)).parse_args(words)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], anchor
 
 
 def test_the_readme_lists_every_page_and_the_reference_every_command():
-    readme, reference = (ROOT / "README.md").read_text(), (ROOT / "docs/commands.md").read_text()
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    _, table = (ROOT / "README.md").read_text().split("## Manual")
+    reference = (ROOT / "docs/commands.md").read_text()
+    assert [name for name in map(name_of, PAGES[1:]) if f"({name})" not in table] == []
     commands = [*edgemon.list_commands(None), *edgemon_hil.list_commands(None)]
     commands += [f"model {name}" for name in edgemon.get_command(None, "model").list_commands(None)]
     assert [name for name in commands if f"`{name}" not in reference] == []

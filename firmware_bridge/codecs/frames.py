@@ -1,4 +1,4 @@
-"""The `frames` format, which the reference firmware speaks. docs/sources.md has the layout.
+"""The `frames` format, which the reference firmware speaks. docs/formats.md has the layout.
 
 A frame is a SLIP packet that ends in a CRC. A hello names the channels; sample frames cite it by
 its layout number, so readings are never filed under the names of another device.

@@ -119,7 +119,7 @@ def test_any_broker_but_loopback_gets_verified_tls_unless_the_config_says_no(par
 
 
 def test_the_configs_in_the_manual_are_valid(parse):
-    page = (Path(__file__).parents[2] / "docs/config.md").read_text()
+    page = "".join((Path(__file__).parents[2] / f"docs/{n}.md").read_text() for n in ("config", "modbus"))
     configs = [parse(block) for block in re.findall(r"```toml\n(.*?)```", page, re.DOTALL)]
     assert [len(config.monitors) for config in configs] == [1, 1, 40]
 

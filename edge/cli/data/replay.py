@@ -64,7 +64,9 @@ def replay(
 
 
 def _summary(files: int, counters: Counter[str], raised: Counter[str], slice_s: float) -> str:
-    duration = timedelta(seconds=round(min((counters["slices"] + counters["skipped_slices"]) * slice_s, 1e13)))
+    duration = timedelta(
+        seconds=round(min((counters["slices"] + counters["skipped_slices"]) * slice_s, 1e13))
+    )
     alarms = ", ".join(f"{alarm} {count}" for alarm, count in raised.items() if count) or "nothing"
     source = f"{files} files" if files > 1 else "1 file"
     return f"Read {counters['samples']:,} rows ({duration}) from {source}. Raised: {alarms}."
