@@ -44,6 +44,7 @@ def migrated(document: _Table) -> _Table:
     signals, observations, alarms = map(copy.deepcopy, (signals, observations, alarms))
     if is_version_1(document):
         _add_observations(signals, observations, alarms)
+        _add_again(document.get("nodes"), alarms)
         document = document | _contact_nodes(document, signals, observations, alarms)
     for name, signal in list(signals.items()):
         if signal.get("kind") in ("bins", "state") or (signal.get("kind") == "trend" and "node" in signal):
@@ -78,6 +79,16 @@ def _first(signals: _Table, kind: str) -> str | None:
 
 def _shipped(name: str) -> _Table:
     return read_toml(Path(__file__).with_name(f"{name}.toml"))
+
+
+def _add_again(nodes: Any, alarms: _Table) -> None:
+    """Without it, a fall that is still active would hide the next."""
+    again = {"node": "Event", "states": ["fall", "slump"]}
+    states = nodes.get("Event", {}).get("states") if _all_tables(nodes) else None
+    if isinstance(states, list) and all(state in states for state in again["states"]):
+        for alarm in alarms.values():
+            if alarm.get("states") == ["fallen"]:
+                alarm.setdefault("again", again)
 
 
 def _contact_nodes(document: _Table, signals: _Table, observations: _Table, alarms: _Table) -> _Table:

@@ -25,6 +25,24 @@ def test_the_fitted_profile_catches_a_fall_and_clears_it(channels):
     assert 35 < output.events[0].t < 45 < output.events[1].t
 
 
+def test_the_fitted_profile_raises_a_second_fall_after_three_seconds_upright():
+    upright, flat = (0, 0, 1), (1, 0, 0)
+    keys = {
+        0: upright,
+        3: upright,
+        3.1: (0, 0, 0.3),
+        3.5: (0.2, 0, 0.2),
+        3.56: (5, 0, 0),
+        3.7: flat,
+        20: flat,
+    }
+    t = np.arange(0, 10, 0.02)
+    walk = Samples(t, WAIST, np.outer(1 + 0.25 * np.sin(4 * np.pi * t), upright))
+    fall, rise = (drawn(WAIST, one, noise=0.01) for one in (keys, {0: flat, 2: upright}))
+    output = watch(walk, fall, rise, fall, monitor=Monitor("wearer", loaded(FITTED)))
+    assert story(output) == ["fall raised", "fall raised"]
+
+
 def test_the_fitted_profile_keeps_its_fitted_table():
     rows = [row for row in loaded(FITTED).document["nodes"]["Drop"]["rows"] if row["when"]["Event"] == "fall"]
     no = rows[0]["p"]["no"]
