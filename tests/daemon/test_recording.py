@@ -64,8 +64,8 @@ def test_the_first_beliefs_do_not_wait_for_the_routine_commit(config, monkeypatc
     writer.stop(30)
 
 
-@pytest.mark.parametrize(
-    ("same_boot", "leaking", "gap"), [(True, 0.5, "of 1000."), (False, 0.8967, "unknown")]
+@pytest.mark.parametrize(  # One that is unknown counts as a second, which here is one slice.
+    ("same_boot", "leaking", "gap"), [(True, 0.5, "of 1000."), (False, 0.3 + 0.4 * 0.8967, "unknown")]
 )
 def test_restored_beliefs_age_by_a_downtime_that_is_known(config, writer, same_boot, leaking, gap):
     before, after, now = Site(config), Site(config), clocks.stamp()
@@ -137,3 +137,12 @@ def test_a_life_safety_monitor_resumes_from_a_second_ago_but_never_past_an_uncom
     SiteRecorder(before, writer, AliveFile(config.paths.alive), 1).tick(0)
     restore(after, saved, writer, wait_until(lambda: read_alive(config.paths.alive)))
     assert resumes_at_t <= after.monitors["tank"].t < resumes_at_t + 10
+
+
+def test_a_restart_leaves_a_gap_though_the_clocks_show_none(config, writer):
+    before, after = Site(config), Site(config)
+    before.feed("gauge", rows(0, 30.5, level=LOW), 30)
+    unknown = Stamp("another", 0, 0, synchronised=False)
+    checkpoint = Checkpoint("tank", unknown, before.monitors["tank"].save(False), {})
+    restore(after, Saved({"tank": checkpoint}), writer)
+    assert (before.monitors["tank"].t, after.monitors["tank"].t) == (30, 31)
