@@ -1,5 +1,7 @@
 """Why an alarm is likely: the recent slices are filtered again without each finding in turn."""
 
+import bisect
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -59,14 +61,16 @@ def explain(
         candidates.sort(key=lambda pair: nearness.get(observer.nodes[pair[0]], math.inf))
         del candidates[0 if present.lost_track else MAX_CANDIDATES_WITH_PARTICLES :]
 
+    # They differ in length after a restart with another `explain_s`.
+    starts = [0, *itertools.accumulate(len(stretch.observed) for stretch in history.stretches)]
     weights, phrases = {}, {}
     newest: dict[str, str] = {}  # Findings with the same words make one reason, with the latest figures.
     for name, state in candidates[:MAX_CANDIDATES]:
         where = [index for index, named in enumerate(seen) if named.get(name) == state]
-        stretch, into = divmod(where[0], len(history.stretches[0].observed))
+        stretch = bisect.bisect(starts, where[0]) - 1
         without = present.fork()
         without.restore(history.stretches[stretch].before)
-        for one, named in zip(slices[where[0] - into :], seen[where[0] - into :], strict=True):
+        for one, named in zip(slices[starts[stretch] :], seen[starts[stretch] :], strict=True):
             without.step(observer.evidence(_left_out(one, name) if named.get(name) == state else one))
         odds = _log_odds(belief, states) - _log_odds(without.belief(node), states)
         phrase = observer.phrase(name, state) or f"{observer.nodes[name]} is {state}"

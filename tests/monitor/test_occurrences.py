@@ -142,3 +142,11 @@ def test_only_a_deliberate_click_soon_after_the_alarm_cancels_it(presses, cancel
     events = play(monitor(), rows(0, 10, x=UP), rows(10, 60, x=DOWN), *clicks)
     answers = [(event.by, event.verdict) for event in events if event.event == "acknowledged"]
     assert answers == [("the wearer", "false")] * cancels
+
+
+def test_an_alarm_is_explained_after_a_restart_with_a_longer_explanation():
+    before, after = monitor(explain_s=1), monitor(explain_s=60)
+    play(before, rows(0, 10, x=UP))
+    after.restore(before.save())
+    [raised] = play(after, rows(10, 30, x=UP), rows(30, 33, x=DOWN))
+    assert (raised.t, raised.because) == (31, ("N is b",))
