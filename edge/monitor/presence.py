@@ -81,6 +81,11 @@ class Presence:
     def live(self) -> set[str]:
         return {name for name, silent_s in self.state.silent_s.items() if silent_s < self._limits_s[name]}
 
+    def held_since(self, seconds: float) -> list[str]:
+        """The channels that need not speak again, and did within this time but not in the latest slice."""
+        silences_s = self.state.silent_s.items()
+        return [name for name, s in silences_s if 0 < s < seconds and self._limits_s[name] == math.inf]
+
     def expect(self, channels: Collection[str]) -> None:
         """They are wired, since something comes from them."""
         for name in channels:

@@ -1,7 +1,7 @@
-"""Sensors that are heard but cannot be believed: frozen on one reading, or too slow for the profile."""
+"""Sensors that are heard but of no use: frozen on one reading, too slow, or out of step with each other."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -14,6 +14,7 @@ from edge.signals.run import Series
 LONGEST_GAP_READINGS = 16
 """A gap counts as at most this many missed readings. So one dropout is no low rate."""
 SLOW_AFTER_READINGS = 36
+APART_AFTER_SLICES = 20
 
 
 class ChannelHistory(msgspec.Struct, gc=False):
@@ -35,6 +36,8 @@ class SensorHistory(msgspec.Struct, gc=False):
 class QualityState(msgspec.Struct, gc=False):
     channels: dict[str, ChannelHistory] = {}
     sensors: dict[str, SensorHistory] = {}
+    apart: dict[str, list[int]] | None = None
+    """For channels that are needed in one slice, how many slices each has come in since they last were."""
 
 
 class Flaw(NamedTuple):
@@ -64,6 +67,19 @@ class Quality:
                 history = history or self.state.sensors.setdefault(sensor, SensorHistory())
                 self._check(sensor, history, heard, edges_s, found)
         return found
+
+    def apart(
+        self, group: Sequence[str], readings: Mapping[str, Series], slices: int
+    ) -> Iterator[tuple[int, str]]:
+        """The slices by which these channels have kept missing each other, each with the reason."""
+        self.state.apart = self.state.apart or {}
+        names = " and ".join(group)
+        counts = self.state.apart.setdefault(names, [0] * len(group))
+        bounds = [(readings.get(name) or Series.empty(slices)).bounds for name in group]
+        for index, came in enumerate((np.diff(bounds) > 0).T.tolist()):
+            counts[:] = [0 if all(came) else count + one for count, one in zip(counts, came, strict=True)]
+            if min(counts) >= APART_AFTER_SLICES:
+                yield index, f"{names} do not come in the same slice: lengthen slice_s, or hold one of them"
 
     def _check(
         self,

@@ -27,7 +27,7 @@ _NONE: Set[str] = frozenset()
 
 
 class CheckedSlices(msgspec.Struct, gc=False):
-    readings: Mapping[str, Series]
+    readings: dict[str, Series]
     buttons: Mapping[int, list[ButtonEvent]]
     availability: list[Availability]
     faults: list[Sequence[str]]
@@ -86,11 +86,16 @@ class Sensors:
         buttons = button_events(self._profile.buttons, self._buttons, possible, len(closed.edges_s) - 1)
         checked = CheckedSlices(possible, buttons, [], [])
         slice_s, presence, serves = self._profile.slice_s, self.presence, True
+        withheld: list[tuple[int, str, float]] = []
         for index, pattern in enumerate(_patterns(closed, possible, impossible)):
             skipped = 0 if index else closed.skipped
             if skipped or not presence.settled or not presence.state.in_service or pattern != self._pattern:
-                repeated = [name for name in pattern.present if self._repeats(name, possible[name], index)]
+                repeated = [name for name in pattern.present if self._repeats(name, possible, index)]
+                away_s = presence.state.out_of_service_s
                 self._pattern, self._result = pattern, self._step(pattern, repeated, (skipped + 1) * slice_s)
+                if 0 < away_s < self._profile.out_of_service_s and self._result[0].in_service:
+                    changed = presence.held_since(away_s + slice_s * (skipped + 0.5))
+                    withheld += [(index, name, self._before(name, possible, index)) for name in changed]
             checked.availability.append(self._result[0])
             serves &= self._result[0].in_service
             checked.faults.append(self._result[1])
@@ -102,6 +107,13 @@ class Sensors:
         self._faulty = checked.availability[-1].faulty
         if flaws or not serves:
             checked.readings = {n: _while_live(n, one, checked.availability) for n, one in possible.items()}
+        for index, name, value in withheld:  # What changed out of service will not be sent again.
+            if not math.isnan(value):  # A state of release 0.1.0 has no last readings.
+                series = checked.readings.get(name) or Series.empty(len(checked.faults))
+                checked.readings[name] = series.with_reading(index, closed.edges_s[index], value)
+        for group in self._profile.simultaneous:
+            for index, reason in self._quality.apart(group, checked.readings, len(checked.faults)):
+                checked.faults[index] = [*checked.faults[index], reason]
         return checked
 
     def status(self, blamed: Set[str]) -> dict[str, ChannelStatus]:
@@ -148,12 +160,17 @@ class Sensors:
                 self._counters["impossible_readings"] += len(impossible[name].t)
         return possible, impossible
 
-    def _repeats(self, name: str, series: Series, index: int) -> bool:
+    def _repeats(self, name: str, readings: Mapping[str, Series], index: int) -> bool:
         if not self._profile.channels[name].on_change:
             return False
-        start, stop = series.bounds[index : index + 2]
-        before = series.values.item(start - 1) if start else self._last.get(name)
-        return any(a == b for a, b in itertools.pairwise([before, *series.values[start:stop].tolist()]))
+        start, stop = readings[name].bounds[index : index + 2]
+        values = [self._before(name, readings, index), *readings[name].values[start:stop].tolist()]
+        return any(a == b for a, b in itertools.pairwise(values))
+
+    def _before(self, name: str, readings: Mapping[str, Series], index: int) -> float:
+        """A channel's last reading before a slice."""
+        start = readings[name].bounds[index] if name in readings else 0
+        return readings[name].values.item(start - 1) if start else self._last.get(name, math.nan)
 
     def _step(
         self, pattern: _Pattern, repeated: Sequence[str], elapsed_s: float

@@ -23,7 +23,7 @@ from edge.observations.base import Observation
 from edge.observations.observer import Observer
 from edge.profiles import migration, signal_tables
 from edge.profiles.channels import IN_SERVICE, ChannelSpec
-from edge.profiles.needs import implied_needs
+from edge.profiles.needs import implied_needs, simultaneous_needs
 from edge.profiles.profile import ForecastSpec, InitSpec, Profile
 from edge.profiles.status import load_status
 from edge.signals.base import Signal
@@ -193,6 +193,7 @@ def profile_from_document(
         prior=prior,
         channels=channels,
         needs=needs or tuple((channel,) for channel in used),
+        simultaneous=simultaneous_needs(channels, signals, observations.values()),
         signals=signals,
         features=features,
         observations=observations,

@@ -47,6 +47,8 @@ class Profile:
     """At slice 0. Monitors fork it, and so share its plan."""
     channels: Mapping[str, ChannelSpec]
     needs: tuple[tuple[str, ...], ...]
+    simultaneous: tuple[tuple[str, ...], ...]
+    """Sets of channels that an observation needs in one slice."""
     signals: Mapping[str, Signal[Any]]
     features: Mapping[str, Feature]
     """Those of the signals, and the channels."""

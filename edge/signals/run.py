@@ -55,6 +55,10 @@ class Series(NamedTuple):
     values: FloatArray
     bounds: IntArray
 
+    @classmethod
+    def empty(cls, slices: int) -> "Series":
+        return cls(NO_READINGS, NO_READINGS, np.zeros(slices + 1, np.intp))
+
     def of_slices(self, start: int, stop: int) -> "Series":
         bounds = self.bounds[start : stop + 1]
         rows = slice(bounds[0], bounds[-1])
@@ -65,11 +69,16 @@ class Series(NamedTuple):
         before = np.concatenate([[0], kept.cumsum()])
         return Series(self.t[kept], self.values[kept], before[self.bounds])
 
+    def with_reading(self, index: int, t: float, value: float) -> "Series":
+        """With one more at the start of a slice."""
+        at, later = self.bounds[index], np.arange(len(self.bounds)) > index
+        return Series(np.insert(self.t, at, t), np.insert(self.values, at, value), self.bounds + later)
+
     def summary(self, summary: Summary = "mean") -> FloatArray:
-        """One number for each slice. Of an even count, the median is the higher of the middle two."""
+        """A new array, with a number per slice. Of an even count, the median is the higher middle one."""
         values, bounds = self.values, self.bounds
         if len(bounds) == 2 and len(values) == 1:
-            return values
+            return values.copy()
         starts, counts = bounds[:-1], bounds[1:] - bounds[:-1]
         filled = counts > 0
         result = np.full(len(counts), np.nan)
@@ -107,7 +116,10 @@ class Run:
         self.edges_s = edges_s
         """Slice `i` is `edges_s[i] <= t < edges_s[i + 1]`."""
         self.readings = readings
-        """Missing and impossible readings are left out, and so may be a channel that has none."""
+        """Missing and impossible readings are left out, and so may be a channel that has none.
+
+        Other signals, monitors and the black box share these arrays, so nobody writes to them.
+        """
         self.availability, self.slice_s, self.declared = availability, slice_s, declared
         self.active = active
         """Each alarm on a node whose condition holds, with its likeliest state. See `reads_alarms`."""
@@ -150,14 +162,12 @@ class Run:
         return np.array(self.edges_s[1:])
 
     def series(self, channel: str) -> Series:
-        return self.readings.get(channel) or Series(
-            NO_READINGS, NO_READINGS, np.zeros(len(self) + 1, np.intp)
-        )
+        return self.readings.get(channel) or Series.empty(len(self))
 
     def summary(self, channel: str, summary: Summary = "mean") -> FloatArray:
-        """One number for each slice's readings of a channel."""
+        """A new array, with one number for each slice's readings of a channel."""
         series = self.readings.get(channel)
-        return series.summary(summary) if series else no_values(len(self))
+        return series.summary(summary) if series else no_values(len(self)).copy()
 
     def value(self, name: str, summary: Summary = "mean") -> FloatArray:
         """A feature or, if none has this name, the channel's summary."""
@@ -189,6 +199,9 @@ class Run:
         if not self._medians:
             slices: list[dict[str, float]] = [{} for _ in self.availability]
             for channel, series in self.readings.items():
+                if len(slices) == len(series.values) == 1:  # The usual case live, and quicker.
+                    slices[0][channel] = series.values.item()
+                    continue
                 for index, value in enumerate(series.summary("median").tolist()):
                     if value == value:  # Not NaN.
                         slices[index][channel] = value

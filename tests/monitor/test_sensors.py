@@ -6,6 +6,7 @@ import pytest
 from edge.monitor.channels import ChannelRule, merged
 from edge.monitor.monitor import Monitor
 from edge.monitor.timeline import Feed
+from edge.profiles.loading import load_profile
 from firmware_bridge.samples import Samples
 from tests.support.features import small_profile
 from tests.support.tank import rows
@@ -164,3 +165,34 @@ def test_a_device_that_dies_out_of_service_is_reported():
     told = faults(watching, rows(0, 1, x=0, in_service=0), rows(604_800, 604_801, x=np.nan))
     assert told[0][0] == "raised" and 3600 <= told[0][1] < 3600 + 604_800 / 200
     assert because(watching).startswith("out of service for more than 1 h")
+
+
+@pytest.mark.parametrize("chunk", [1, 10**6])
+@pytest.mark.parametrize(("kind", "told"), [("level", [("raised", 40), ("cleared", 63)]), ("hold", [])])
+def test_channels_that_a_formula_needs_in_one_slice_and_that_take_turns_are_a_fault(chunk, kind, told):
+    signals = {"z": {"kind": kind, "channel": "y"}, "gap": {"kind": "expression", "formula": "x - z"}}
+    bins = {"N": {"kind": "bins", "feature": "gap", "edges": [1, 2]}}
+    watching = Monitor("m", small_profile(channels={"x": {}, "y": {}}, signals=signals, observations=bins))
+    in_turn = rows(0, 60, 0.5, x=5), rows(1, 60, 0.5, y=1)
+    assert faults(watching, *in_turn, rows(60, 70, x=5, y=1), chunk=chunk) == told
+
+
+@pytest.mark.parametrize("chunk", [1, 10**6])
+def test_a_mode_that_changed_out_of_service_is_known_afterwards(chunk):
+    watching = Monitor("pump", load_profile("process"))
+    flow = np.repeat([30, 20], [500, 200]) + 0.1 * NOISE[:700]
+    service = np.repeat([1, 0, 1], [490, 30, 180])
+    modes = rows(0, 1, 1, mode=1), rows(500, 501, 1, mode=2)
+    samples = merged([rows(0, 700, 1, flow=flow, in_service=service), *modes])
+    assert not [e for at in range(0, 702, chunk) for e in watching.feed(samples[at : at + chunk]).events]
+    assert watching.latest.status["baseline"] == "learning"
+
+
+def test_a_valve_is_held_to_a_command_that_was_sent_out_of_service():
+    watching = Monitor("inlet", load_profile("valve"))
+    commands = rows(0, 1, 1, command=100), rows(70, 71, 1, command=0)
+    positions = np.repeat([100, 0, 50], [70, 430, 400]) + 0.1 * NOISE[:900]
+    service = np.repeat([1, 0, 1], [60, 40, 800])
+    output = watching.feed(merged([rows(0, 900, 1, position=positions, in_service=service), *commands]))
+    assert output.slices[200].status["ne107"] == "good"
+    assert [(event.alarm, event.t > 500) for event in output.events] == [("valve_failure", True)]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 import numpy as np
@@ -76,6 +76,8 @@ class Held(msgspec.Struct):
 
 class Hold(OneChannel[Held], frozen=True, kw_only=True, tag="hold"):
     """The last reading of a channel that is sent only on change. A wholly silent slice has none."""
+
+    holds: ClassVar[bool] = True
 
     def channel_settings(self) -> Mapping[str, Mapping[str, object]]:
         return {self.channel: {"stale_s": math.inf}}

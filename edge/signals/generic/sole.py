@@ -1,12 +1,16 @@
 """What the generic signals share: one feature, which the profile describes."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 from edge.signals.base import SOLE, Signal, State
 from edge.signals.run import Feature
 
 
 class SoleFeature(Signal[State], frozen=True, kw_only=True):
+    holds: ClassVar[bool] = False
+    """Whether it has a value in a slice in which its inputs have none."""
+
     unit: str = ""
     about: str = ""
 

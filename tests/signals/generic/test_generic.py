@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge.core.errors import InputError
-from tests.support.features import measured
+from tests.support.features import measured, slices_of, small_profile
 
 NAN = pytest.approx(np.nan, nan_ok=True)
 
@@ -75,3 +75,19 @@ def test_a_held_value_lasts_while_anything_is_heard(chunk):
         {"kind": "hold", "channel": "x"}, chunk, x=[[], [1, 2], [], [], [], 3], y=[0, 0, 0, [], 0, 0]
     )
     assert held == [NAN, 2, 2, NAN, 2, 3]
+
+
+@pytest.mark.parametrize("chunk", [1, 100])
+def test_smoothing_leaves_the_readings_as_they_came(chunk):
+    signals = {"smooth": {"kind": "level", "channel": "x", "smooth_s": 5}}
+    signals["raw"] = {"kind": "level", "channel": "x"}
+    slices = slices_of(small_profile(signals=signals, observations={}), chunk, x=[0, 10, 20])
+    assert [one.features["raw"][one.position] for one in slices] == [0, 10, 20]
+    assert [one.samples.values.item() for one in slices] == [0, 10, 20]  # What a black box keeps.
+
+
+@pytest.mark.parametrize("chunk", [1, 100])
+def test_a_value_that_changed_out_of_service_is_held_afterwards(chunk):
+    channels = {"x": [1, [], 2, [], [], [], [], []], "in_service": [1, 0, 0, 0, 1, 1, 0, 1]}
+    held = measured({"kind": "hold", "channel": "x"}, chunk, **channels)
+    assert held == [1, NAN, NAN, NAN, 2, 2, NAN, 2]
