@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from edge.alarms.alarm import ROUNDING_S
 from edge.core.messages import Event
 from edge.monitor.channels import merged
 from edge.monitor.monitor import Monitor, Output
@@ -72,6 +73,11 @@ class BlackBoxRecorder:
         """Gives the monitor's state if it has just been saved."""
         parts = [samples for piece in output.slices if len((samples := piece.samples).t)]
         newest = self._segments[-1]
+        if not newest.start_t and not newest.blocks and output.slices:
+            # A replay begins its first slice at the first row, which on a bus may have been another unit's.
+            origin_s = output.slices[0].t - self._monitor.profile.slice_s
+            if not parts or parts[0].t[0] > origin_s + ROUNDING_S:
+                parts.insert(0, _empty_row(origin_s))
         newest.extend(parts)
         for box in self._open:
             box.segment.extend(parts)
@@ -110,7 +116,7 @@ class BlackBoxRecorder:
     def _packed(self, box: _OpenBox) -> BlackBox:
         event, profile = box.event, self._monitor.profile
         # An empty last row lets a replay include a silence at the end.
-        end = Samples(np.array([self._monitor.t]), (), np.empty((1, 0)))
+        end = _empty_row(self._monitor.t)
         return BlackBox(
             event.occurrence,
             event.monitor,
@@ -122,6 +128,10 @@ class BlackBoxRecorder:
             box.segment.state,
             merged([*box.segment.parts(), end]),
         )
+
+
+def _empty_row(t: float) -> Samples:
+    return Samples(np.array([t]), (), np.empty((1, 0)))
 
 
 def _as_it_ran(monitor: Monitor) -> dict[str, Any]:

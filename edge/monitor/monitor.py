@@ -31,6 +31,7 @@ from edge.signals.run import Run
 from firmware_bridge.samples import Samples
 
 _NOT_BLAMED: Set[str] = frozenset()
+_DONE = "monitor_output"
 
 
 class Slice(msgspec.Struct, frozen=True, eq=False, gc=False):
@@ -57,6 +58,12 @@ class Slice(msgspec.Struct, frozen=True, eq=False, gc=False):
 class Output(NamedTuple):
     slices: list[Slice]
     events: list[Event]
+
+
+def output_before(error: Exception) -> Output:
+    """What a monitor had done when it failed. Its alarms have moved on, and will not repeat those events."""
+    output: Output = error.__dict__.get(_DONE, Output([], []))
+    return output
 
 
 class Monitor:
@@ -168,13 +175,17 @@ class Monitor:
 
     def filter(self, closings: Sequence[ClosedSlices]) -> Output:
         output = Output([], [])
-        for closed in closings:
-            checked, done = self._sensors.check(closed), 0
-            if closed.skipped:
-                self._belief.skip(closed.skipped)
-                self.counters["skipped_slices"] += closed.skipped
-            while done < len(checked.availability):
-                done += self._filter_run(closed, checked, done, output)
+        try:
+            for closed in closings:
+                checked, done = self._sensors.check(closed), 0
+                if closed.skipped:
+                    self._belief.skip(closed.skipped)
+                    self.counters["skipped_slices"] += closed.skipped
+                while done < len(checked.availability):
+                    done += self._filter_run(closed, checked, done, output)
+        except Exception as error:
+            error.__dict__[_DONE] = output
+            raise
         return output
 
     def _filter_run(self, closed: ClosedSlices, checked: CheckedSlices, first: int, output: Output) -> int:

@@ -158,6 +158,41 @@ def test_a_fault_in_one_monitor_stops_no_other_and_raises_an_alarm(site_of):
     assert events == [("system", "monitor_failure", "raised"), ("tank2", "leak", "raised")]
 
 
+def test_an_alarm_that_was_raised_just_before_a_monitor_fails_is_not_lost(site_of):
+    site = site_of(TANKS)
+    board = site.monitors["tank1"].alarms
+    judge = board.judge
+    board.judge = lambda t, *others: judge(t, *others) if t < 8 else 1 / 0
+    outputs = dict(site.feed("bus", rows(0, 10, **levels(LOW, HIGH, HIGH)), 10))
+    assert [(event.alarm, event.event) for event in outputs["tank1"].events] == [("leak", "raised")]
+    assert "ZeroDivisionError" in site.failures(10)[0]
+
+
+@pytest.mark.parametrize("leak_s", [10, 100])
+@pytest.mark.parametrize("restarted", [False, True])
+def test_black_boxes_that_take_turns_on_a_polled_bus_replay(site_of, restarted, leak_s):
+    site = site_of(TANKS)
+    if restarted:
+        before = site_of(TANKS)
+        live(before, 0, 5, **levels(HIGH, HIGH, HIGH))
+        for number, (name, monitor) in enumerate(before.monitors.items()):
+            site.monitors[name].restore(monitor.save(False), 2 * number)
+    recorders = {name: BlackBoxRecorder(m, n / 3) for n, (name, m) in enumerate(site.monitors.items())}
+    raised = {}
+    for poll in range(3 * (leak_s + 20)):
+        t, values = 5000 + poll / 3, [np.nan] * 3
+        values[poll % 3] = HIGH if poll < 3 * leak_s else LOW
+        for name, output in site.feed("bus", rows(t, t + 0.1, **levels(*values)), t):
+            recorders[name].record(output)
+            raised |= {event.monitor: event for event in output.events}
+    for name, recorder in recorders.items():
+        [box] = recorder.boxes()
+        replay = Monitor(name, profile_from_document(box.profile, Path(box.profile_path)))
+        replay.restore(box.state)
+        [again] = replay.feed(box.samples).events
+        assert (again.t, again.probability) == (raised[name].t, raised[name].probability)
+
+
 @pytest.mark.parametrize("ending", ["leak", "sensor_fault"])
 def test_a_black_box_is_short_reaches_both_ways_and_replays(ending):
     monitor = Monitor("tank", tank())
