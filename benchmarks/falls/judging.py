@@ -16,6 +16,7 @@ from edge.profiles.loading import load_profile, profile_from_document
 from edge.profiles.profile import Profile
 from training.falls.data import Recording
 from training.falls.learning import Material, folds_by_person, learned, material
+from training.falls.simulated import simulated_trials
 
 T = TypeVar("T")
 
@@ -63,7 +64,7 @@ class Bench(NamedTuple):
 
         def documents() -> list[dict[str, object]]:
             examples = self.kept("examples", lambda: material(shipped, self.recordings, self.mapper).examples)
-            taught = Material(shipped, self.recordings, examples)
+            taught = Material(shipped, [*self.recordings, *simulated_trials()], examples)
             return self.mapper(
                 lambda out: learned(taught, folds != out, in_turn).profile.document, range(FOLDS), "Learning"
             )

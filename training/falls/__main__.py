@@ -20,12 +20,12 @@ from training.falls.learning import learned, material
 def main(data: Path, cache: Path | None, mapper: Mapper) -> None:
     """Rewrite what the `fall` profile has learned of the trunk, from the eight accelerometer sets in DATA."""
     profile = load_profile("fall", allow_blanks=True)
-    taught = material(profile, list(recordings(data, cache, mapper)), mapper)
-    result = learned(taught, np.ones(len(taught.recordings), bool), mapper)
+    public = list(recordings(data, cache, mapper))
+    result = learned(material(profile, public, mapper), np.ones(len(public), bool), mapper)
     text = edited(profile.path.read_text(encoding="utf-8"), result.profile.document)
     profile.path.write_text(text, encoding="utf-8")
     result.reference.write(profile.path.with_name(profile.document["observations"]["Jolt"]["reference"]))
-    click.echo(f"Wrote {profile.path}, from {len(taught.recordings)} recordings.")
+    click.echo(f"Wrote {profile.path}, from {len(public)} recordings.")
 
 
 if __name__ == "__main__":

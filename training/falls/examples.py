@@ -10,7 +10,7 @@ from edge.evaluation.parallel import Mapper
 from edge.signals.run import Availability, Run, Series
 from edge.signals.wearer import jolt, jolt_features
 from edge.signals.wearer.waist import Waist
-from training.falls.data import ACTED, AXES, Recording
+from training.falls.data import AXES, LIVING, Recording
 from training.falls.variants import varied
 
 SLICE_S = 0.5
@@ -21,7 +21,7 @@ _KEPT_LOOKS = 0.35
 """Of a variant. The looks at one jolt are much alike."""
 _SAME_JOLT_S = 0.75
 _BEFORE_FALL_S = 1.5
-_STUMBLES = ("sisfall/D18", "kfall/T10", "sfu/nearfall")
+_STUMBLES = ("sisfall/D18", "kfall/T10", "sfu/nearfall", "simulated/stumble")
 _SECONDS_PER_LOSS = 15.0
 
 
@@ -90,7 +90,7 @@ def all_examples(waist: Waist, recordings: Sequence[Recording], mapper: Mapper) 
 def _examples(waist: Waist, original: Recording, number: int) -> tuple[Examples, Examples]:
     rng = np.random.default_rng(number)
     moment_s = impact_s(waist, original) if original.is_fall else peak_s(original)
-    count = VARIANTS if original.data_set in ACTED else VARIANTS // 2
+    count = VARIANTS // 2 if original.data_set in LIVING else VARIANTS
     versions = [(original, moment_s), *(varied(original, moment_s, rng) for _ in range(count))]
     looks, losses = [], []
     for version, (recording, at_s) in enumerate(versions):

@@ -1,7 +1,7 @@
 """The profile that has learned from some recordings.
 
 The trees come first. The chances in the nodes `Jolt` and `Contact` are then fitted to how trees score people
-whom they were not grown on, so that the rates of false alarms hold for a new wearer.
+whom they were not grown on, so that the probabilities hold for a new wearer.
 """
 
 import copy
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
-from scipy.optimize import brentq
+from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit
 
 from edge.core.arrays import BoolArray, FloatArray, IntArray
@@ -24,6 +24,7 @@ from edge.workbench.parameters.classifier import train_classifier
 from edge.workbench.parameters.reference import Reference
 from training.falls.data import ACTED, Recording
 from training.falls.examples import Examples, all_examples
+from training.falls.simulated import simulated_trials
 
 FEATURES = [f"waist.{name}" for name in jolt_features.FEATURES]
 STATES = {"Jolt": ("harmless", "fall"), "LastSeen": ("kept", "lost")}
@@ -31,11 +32,11 @@ INNER_FOLDS = 2
 LOOK_LOG_ODDS = {"first": -0.5, "second": 0.0, "later": -1.0}
 UPRIGHT_LOG_ODDS = -0.5
 """Added to the fitted level. Fitting these too made the results vary more between folds, and no better."""
-FALSE_TRIALS = 0.006
-"""The share of harmless trials that may raise `fall`."""
 FALSE_LOSSES = 0.02
 """The share of harmless losses of signal that may raise `contact_lost`."""
 _ORIGINAL_WEIGHT = 3.0
+_WRONG_LABELS = 0.003
+"""Some near-falls end on the floor. Without this allowance those few would set the level."""
 _REFERENCE_FEATURES = (
     *("impact_g", "peak_g", "drop_m_s", "stop_m_s", "lightest_g", "turn_degrees", "turn_rate", "shift_g"),
     *(
@@ -67,6 +68,7 @@ class Learned(NamedTuple):
 def material(profile: Profile, recordings: Sequence[Recording], mapper: Mapper) -> Material:
     waist = profile.signals["waist"]
     assert isinstance(waist, Waist)
+    recordings = [*recordings, *simulated_trials()]
     looks, losses = all_examples(waist, recordings, mapper)
     return Material(profile, recordings, {"Jolt": looks, "LastSeen": losses})
 
@@ -77,7 +79,8 @@ def folds_by_person(recordings: Sequence[Recording], count: int) -> IntArray:
 
 
 def learned(taught: Material, chosen: BoolArray, mapper: Mapper) -> Learned:
-    """From the chosen recordings alone."""
+    """From the chosen public recordings, and the simulated ones."""
+    chosen = np.pad(chosen, (0, len(taught.recordings) - len(chosen)), constant_values=True)
     folds = folds_by_person(taught.recordings, INNER_FOLDS)
     held_out = [chosen & (folds == fold) for fold in range(INNER_FOLDS)]
     grown_on = [chosen, *(chosen & ~out for out in held_out)]
@@ -111,8 +114,8 @@ def _assembled(taught: Material, final: Trees, held_out: Sequence[tuple[Trees, B
     document = copy.deepcopy(taught.profile.document)
     for name, keys in final.items():
         document["observations"][name] |= {"features": FEATURES} | keys
-    trials, tested = _Trials(taught, *scored("Jolt")), np.any([out for _, out in held_out], axis=0)
-    level = trials.level(np.sum(tested & [r.data_set in ACTED and not r.is_fall for r in taught.recordings]))
+    trials = _Trials(taught, *scored("Jolt"))
+    level = trials.level()
     for look, log_odds in LOOK_LOG_ODDS.items():
         _row(document, "Jolt", Look=look, Trunk="down")["fall"] = _chance(level + log_odds)
         _row(document, "Jolt", Look=look)["fall"] = _chance(level + log_odds + UPRIGHT_LOG_ODDS)
@@ -154,10 +157,14 @@ class _Trials:
         self._is_fall = np.array([taught.recordings[number].is_fall for number in numbers])
         self._threshold = logit(taught.profile.alarms["fall"].raise_above)
 
-    def level(self, harmless_trials: int) -> float:
-        """The log odds of a fall at which `FALSE_TRIALS` of the harmless trials raise the alarm."""
-        last = round(FALSE_TRIALS * harmless_trials)
-        return float(brentq(lambda level: np.sort(self._margins(level)[~self._is_fall])[-last], -10, 10))
+    def level(self) -> float:
+        """The log odds of a fall under which the trials' labels are likeliest."""
+
+        def cost(level: float) -> float:
+            chances = expit(self._margins(level) + self._threshold)
+            return float(-np.log(_WRONG_LABELS + np.where(self._is_fall, chances, 1 - chances)).sum())
+
+        return float(minimize_scalar(cost, bounds=(-6, 2)).x)
 
     def reference(self, level: float) -> Reference:
         """The falls that are caught, each by its most telling look."""

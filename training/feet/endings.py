@@ -101,3 +101,11 @@ def fall_from_standing(walk: FloatArray, _: Sequence[SitDown], rng: np.random.Ge
     left, stood_s = rng.uniform(0.3, 0.7), rng.uniform(1, 4)
     standing, empty = np.array([left, 1 - left]) * rng.uniform(0.85, 1.25), rng.uniform(-0.015, 0.005, 2)
     return drawn(walk[0], {0.3: standing, stood_s: standing, stood_s + rng.uniform(0.05, 0.3): empty})
+
+
+def fall_from_both_feet(walk: FloatArray, _: Sequence[SitDown], rng: np.random.Generator) -> FloatArray:
+    """The other foot comes down, but the legs give way."""
+    left, caught_s = rng.uniform(0.2, 0.8), rng.uniform(0.05, 0.25)
+    both, empty = np.array([left, 1 - left]) * rng.uniform(0.85, 1.3), rng.uniform(-0.01, 0.005, 2)
+    gives_s = caught_s + rng.uniform(0.05, 0.45)
+    return drawn(walk[0], {caught_s: both, gives_s: both, gives_s + rng.uniform(0.1, 0.4): empty})

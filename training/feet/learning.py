@@ -21,15 +21,20 @@ from training.feet.splices import Fold, Insoles, splices
 
 OBSERVATION = "Unloading"
 _STATES = ("seat", "fall")
-_FALLS = (endings.fall_in_mid_stride, endings.fall_from_standing)
+_FALLS = (endings.fall_in_mid_stride, endings.fall_from_standing, endings.fall_from_both_feet)
 _WITH_SWITCHES: list[Ending] = [
     *[endings.varied_sit_down] * 8,
     *[endings.fall_in_mid_stride] * 8,
     endings.shoes_off_standing,
     endings.fidgeting,
 ]
-_WITH_FORCE = [*_WITH_SWITCHES, *[endings.dropping_onto_a_seat] * 3, *[endings.fall_from_standing] * 2]
-"""Switches cannot tell these two from their opposites."""
+_WITH_FORCE = [
+    *_WITH_SWITCHES,
+    *[endings.dropping_onto_a_seat] * 3,
+    *[endings.fall_from_standing] * 2,
+    *[endings.fall_from_both_feet] * 2,
+]
+"""Switches cannot tell the last three from their opposites."""
 _EXPONENTS = (1.0, 0.75, 0.5)
 _RATES_HZ = (10, 12.5, 20, 25, 50, 50, 100, 100)
 _OUTFITS = [(False, False)] * 3 + [(True, False)] * 2 + [(False, True), (True, True)]

@@ -12,7 +12,7 @@ from edge.signals.base import Signal
 from edge.signals.run import Feature, Run
 from edge.signals.wearer.jolt import APART_S
 
-_LINK = ("up", "down", "back_down", "lost", "lost_jolted", "lost_stumbling", "lost_unloaded")
+_LINK = ("up", "down", "back_down", "lost", "lost_stumbling", "lost_unloaded")
 _FEATURES = {
     "link": Feature(about="the contact with the wearer", states=_LINK),
     "waist_lost": Feature(about="whether contact counts as lost from this slice, the waist being heard last"),
@@ -31,7 +31,6 @@ class Sensor(msgspec.Struct):
 class ContactState(msgspec.Struct):
     waist: Sensor = msgspec.field(default_factory=Sensor)
     feet: Sensor = msgspec.field(default_factory=Sensor)
-    blow_s: float = -math.inf
     hurried_s: float = -math.inf
     stumbled_s: float = -math.inf
     unloaded_s: float = -math.inf
@@ -55,7 +54,7 @@ class Contact(Signal[ContactState], frozen=True, kw_only=True, tag="contact"):
     alarm: str = "contact_lost"
     """While it is active, another loss of signal is not weighed, so that it cannot clear it."""
     contact_s: float = 10.0
-    """How soon after a blow or a stumble the loss of signal is an emergency."""
+    """How soon after a stumble the loss of signal is an emergency."""
     lost_after_s: float = 3.0
     gap_s: tuple[float, float] = (1.0, 15.0)
     """The shortest and the longest gap across which going down is a warning."""
@@ -79,10 +78,9 @@ class Contact(Signal[ContactState], frozen=True, kw_only=True, tag="contact"):
         feet = (run.cases(f"{self.feet}.{name}") for name in ("load", "interval"))
         trusted = (run.value(f"{self.protection}.waist_trusted") >= 0.5).tolist()
         in_gap = (run.value(f"{self.waist}.in_gap") >= 0.5).tolist()
-        blows_s = (run.end_s - run.value(f"{self.waist}.since_blow_s")).tolist()
         has_fallen, rows = self.fallen_state in run.active.values(), []
-        for end_s, is_trusted, is_in_gap, blow_s, posture, motion, load, interval in zip(
-            run.edges_s[1:], trusted, in_gap, blows_s, *waist, *feet, strict=True
+        for end_s, is_trusted, is_in_gap, posture, motion, load, interval in zip(
+            run.edges_s[1:], trusted, in_gap, *waist, *feet, strict=True
         ):
             link, waist_lost, start_s = None, False, end_s - run.slice_s
             is_restart = not state.is_lost and start_s - state.heard_s > self.lost_after_s
@@ -92,7 +90,7 @@ class Contact(Signal[ContactState], frozen=True, kw_only=True, tag="contact"):
                 found_down = self._follow(state.feet, span, load in _STANDING, load in _EMPTY)
                 link = "back_down" if found_down else "down" if load in _EMPTY else "up"
             if is_trusted and posture:
-                is_up, state.blow_s = posture == "upright" or load in _STANDING, blow_s
+                is_up = posture == "upright" or load in _STANDING
                 found_down = self._follow(state.waist, span, is_up, motion in ("still", "slight"))
                 link = "back_down" if found_down else "up" if is_up else "down"
                 # From the next slice on, so that a fall that is clear even so raises only its own alarm.
@@ -138,6 +136,4 @@ class Contact(Signal[ContactState], frozen=True, kw_only=True, tag="contact"):
             return "lost_unloaded", waist_lost
         if heard_s - state.stumbled_s <= self.contact_s:
             return "lost_stumbling", waist_lost
-        if heard_s - state.blow_s <= self.contact_s:
-            return "lost_jolted", waist_lost
         return "lost" if waist_lost else None, waist_lost
