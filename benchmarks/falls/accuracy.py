@@ -58,7 +58,7 @@ def accuracy(bench: Bench) -> None:
 
 def _print_calibration(pairs: Sequence[tuple[Recording, Judgement]]) -> None:
     peaks, is_fall = np.array([j.peak for _, j in pairs]), np.array([r.is_fall for r, _ in pairs])
-    edges = (0, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99, 1.01)
+    edges = (0, 0.05, 0.2, 0.5, 0.75, 0.95, 0.99, 1.01)
     bands = [(low, (low <= peaks) & (peaks < high)) for low, high in itertools.pairwise(edges)]
     lines = [[low, band.sum(), peaks[band].mean(), is_fall[band].mean()] for low, band in bands]
     print_table(["Highest probability from", "Trials", "Its mean", "Share of falls"], lines, digits=3)
@@ -94,10 +94,9 @@ def curves(bench: Bench, release: Path, picture: Path) -> None:
         print(name, share(fixed[name][is_fall] > threshold), share(fixed[name][~is_fall] <= threshold))
     figure = Figure((9, 4), layout="constrained")
     for axes, (scheme, title) in zip(figure.subplots(1, 2, sharey=True), SCHEMES.items(), strict=True):
-        looks, peaks = np.array([(j.best_look, j.peak) for j in bench.judgements(scheme)])[acted].T
-        misses = {
-            n: _misses(s, is_fall) for n, s in (fixed | {"Trees alone": looks, "Network": peaks}).items()
-        }
+        scores = np.array([(j.first_look, j.best_look, j.peak) for j in bench.judgements(scheme)])[acted]
+        learned = dict(zip(("Trees, one look", "Trees, best of four looks", "Network"), scores.T, strict=True))
+        misses = {name: _misses(score, is_fall) for name, score in (fixed | learned).items()}
         lines = [[name, *(missed[count] for count in _FALSE_ALARMS)] for name, missed in misses.items()]
         print_table(["Missed, at false alarms:", *map(str, _FALSE_ALARMS)], lines, title)
         for name, missed in misses.items():

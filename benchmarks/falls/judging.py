@@ -34,8 +34,9 @@ class Judgement(NamedTuple):
     raised: list[Event]
     peak: float
     """The highest probability of `fall`."""
+    first_look: float
     best_look: float
-    """The highest log likelihood ratio that the trees gave."""
+    """The highest log likelihood ratio that the trees gave: at a first look, and at any."""
 
     def times(self, alarm: str) -> list[float]:
         return [event.t for event in self.raised if event.alarm == alarm]
@@ -87,11 +88,16 @@ def judged(profile: Profile, recording: Recording) -> Judgement:
 
 def summarised(*outputs: Output) -> Judgement:
     slices = [piece for output in outputs for piece in output.slices]
-    looks = [finding for piece in slices if isinstance(finding := piece.evidence.get("Jolt"), list)]
+    looks = [
+        (piece.evidence.get("Look"), math.log(finding[2] / finding[1]))
+        for piece in slices
+        if isinstance(finding := piece.evidence.get("Jolt"), list)
+    ]
     return Judgement(
         [event for output in outputs for event in output.events if event.event == "raised"],
         max((piece.probabilities["fall"] for piece in slices), default=0.0),
-        max((math.log(fall / harmless) for _, harmless, fall in looks), default=-math.inf),
+        max((ratio for look, ratio in looks if look == "first"), default=-math.inf),
+        max((ratio for _, ratio in looks), default=-math.inf),
     )
 
 

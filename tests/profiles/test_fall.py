@@ -55,7 +55,7 @@ def test_hours_of_lying_do_not_change_the_odds_of_a_doubtful_fall():
     lying = rows.values[-100:].mean(axis=0)
     output = watch(softened, drawn(WAIST, {0: lying, 1800: lying}, noise=0.01, rate_hz=20))
     early, late = (output.slices[index].probabilities["fall"] for index in (240, -1))
-    assert 1e-4 < early < 0.8
+    assert 1e-4 < early < 0.75
     assert late == pytest.approx(early, rel=0.01)
 
 
