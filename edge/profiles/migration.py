@@ -98,7 +98,8 @@ def _contact_nodes(document: _Table, signals: _Table, observations: _Table, alar
     if not (contact and alarm and _all_tables(nodes) and _all_tables(words)):
         return {}
     shipped, added = _shipped("fall"), ("Link", "Contact")
-    alarms["contact_lost"] = shipped["alarms"]["contact_lost"] | alarm
+    posterior = ("node", "states", "raise_above", "clear_below", "explain_s")
+    alarms["contact_lost"] = {key: shipped["alarms"]["contact_lost"][key] for key in posterior} | alarm
     observations["Link"] = {"kind": "state", "feature": f"{contact}.link"}
     if waist := _first(signals, "waist"):
         last_seen = shipped["observations"]["LastSeen"]
