@@ -95,7 +95,9 @@ def curves(bench: Bench, release: Path, picture: Path) -> None:
     figure = Figure((9, 4), layout="constrained")
     for axes, (scheme, title) in zip(figure.subplots(1, 2, sharey=True), SCHEMES.items(), strict=True):
         scores = np.array([(j.first_look, j.best_look, j.peak) for j in bench.judgements(scheme)])[acted]
-        learned = dict(zip(("Trees, one look", "Trees, best of four looks", "Network"), scores.T, strict=True))
+        learned = dict(
+            zip(("Trees, one look", "Trees, best of four looks", "Network"), scores.T, strict=True)
+        )
         misses = {name: _misses(score, is_fall) for name, score in (fixed | learned).items()}
         lines = [[name, *(missed[count] for count in _FALSE_ALARMS)] for name, missed in misses.items()]
         print_table(["Missed, at false alarms:", *map(str, _FALSE_ALARMS)], lines, title)
