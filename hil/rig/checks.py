@@ -78,6 +78,11 @@ def check_times(scenario: Scenario, world: World, devices: Sequence[DeviceTable]
     for table, times in starts_s.items():
         if (last_s := max(times, default=0)) >= duration_s:
             raise InputError(f"{table}: {last_s:.10g} s is not before the end, at {duration_s:.10g} s.")
+    for until_s in (expected.between_s[1] for expected in scenario.expectations if expected.throughout):
+        if until_s > duration_s + profile.slice_s + 1:
+            raise InputError(
+                f"expect: cannot hold throughout to {until_s:.10g} s: the end is at {duration_s:.10g} s."
+            )
     for at_s in starts_s["command"]:
         if any(outage.covers(at_s) for outage in scenario.broker_outages):
             raise InputError(f"command: at {at_s:g} s the broker is out, so it would be lost. Send it later.")
@@ -95,8 +100,8 @@ def check_names(scenario: Scenario, profile: Profile) -> None:
         for alarm in expected.alarms:
             _require(alarm, alarms, "expect: alarm")
         _require(expected.notify, [step.name for step in scenario.notify], "expect: notify")
-        # A signal may give words that the profile does not describe, but their absence would always hold.
-        for key in (key for key, value in expected.status.items() if value == ""):
+        # A signal may give words that the profile does not describe, but here a misspelt one would pass.
+        for key in (key for key, value in expected.status.items() if value == "" or expected.optional):
             _require(key, profile.status, "expect: status")
 
 

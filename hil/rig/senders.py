@@ -107,7 +107,8 @@ class _Opaque(Sender):
         number = [each.name for each in plan.devices].index(device.name)
         source = plan.config.sources[number]
         self.outline, self.stream = Outline(), Stream.of(source, silence_limit_s(source))
-        self._channels = ChannelMap(plan.config.monitors[0].feeds[number].rules or {})
+        self._rules = plan.config.monitors[0].feeds[number].rules or {}
+        self._channels = ChannelMap(self._rules)
         self._first_s = math.inf
 
     def _read(self, data: bytes, now_s: float) -> list[Samples]:
@@ -134,7 +135,7 @@ class Emulated(_Opaque):
         assert plan.firmware
         self._clock_rate, self._rows = device.clock_rate, rows_of(plan, device)
         self._board = stack.enter_context(Board(plan.firmware, device.channels))
-        self._check = FirmwareCheck(plan.firmware, device, self.stream)
+        self._check = FirmwareCheck(plan.firmware, device, self.stream, self._rules)
 
     def send(self, before_s: float) -> Sent:
         rows, rate = self._rows.take(before_s), self._clock_rate
@@ -146,7 +147,7 @@ class Emulated(_Opaque):
     def reset(self) -> None:
         self._board.reset()
         self.stream.reconnect(mid_record=False)
-        self._check.resets += 1
+        self._check.note_reset()
 
     def problems(self) -> list[str]:
         return list(self._check.problems())

@@ -69,12 +69,20 @@ def test_a_clock_in_an_int_fails_the_example_when_it_overflows(folder):
             "if ((due_ms += PERIOD_MS) > 1000) { cli(); sleep_mode(); }",
             "crashed, at 1.",
         ),
+        ("due_ms += PERIOD_MS;", "if ((due_ms += PERIOD_MS) > 2000) return;", "stopped sending at 2.0 s"),
+        ('== LOW ? ",1" : ",0"', '? "," : ",1"', "never sent a reading of help"),
     ],
 )
 def test_a_bug_in_the_sketch_is_named(folder, old, new, complaint):
     rebuild(folder, old, new)
     result = run(folder, readings={"help": {"timeline": [{"value": 0, "for_s": 3}]}})
     assert any(complaint in failure for failure in result.failures), result.failures
+
+
+def test_a_pause_beyond_the_timeout_fails_although_the_rows_come_back(folder):
+    rebuild(folder, "due_ms += PERIOD_MS;", "due_ms += due_ms == 1000 ? 1000 : PERIOD_MS;")
+    failures = run(folder, {"lag_s": 0.2}, device=[{"timeout_s": 0.5}]).failures
+    assert any("sent no row from 1.1 to 2.1 s" in failure for failure in failures), failures
 
 
 def test_a_hex_file_survives_a_reset_and_its_kept_scenario_runs_anywhere(folder):

@@ -59,6 +59,8 @@ VALVE = 'profile = "valve"\n[valves]\n'
         (WALK + "expect = [{between_s = [0, 5]}]", "give an alarm, or else a status"),
         (WALK + 'expect = [{status.servce = "", between_s = [0, 5]}]', 'Did you mean "service"'),
         (WALK + 'expect = [{alarm = "fall", notify = "son", between_s = [0, 5]}]', '"son" does not exist'),
+        (WALK + 'expect = [{status.servce = "a", optional = true, between_s = [0, 5]}]', "Did you mean"),
+        (WALK + 'expect = [{status.service = "", throughout = true, between_s = [0, 60]}]', "end is at 10 s"),
         (WALK + 'notify = [{name = "son", url = "a://b"}]', 'unknown key "url"'),
         (DRAWN + "timeline = [{ramp_to = 1, for_s = 9}]", "readings.command: the first step needs a value"),
         (
