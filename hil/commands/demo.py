@@ -67,7 +67,8 @@ def demo(keep_running: bool, speed: float) -> None:
 def _serve_page(config: Path, stack: ExitStack) -> str:
     """Returns its address."""
     command = [*EDGEMON, "web", str(config), "--port", "0"]
-    server = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+    server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    stack.enter_context(server)
     stack.callback(server.kill)
     if not (address := server.stdout and server.stdout.readline().strip()):
         raise RigFailure("the page's server did not start")

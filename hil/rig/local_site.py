@@ -26,8 +26,15 @@ from hil.rig.servers import ProgramWire, Rfc2217Wire, SocketWire
 from hil.rig.subscriber import Subscriber
 from hil.rig.wires import PtyWire, TopicWire
 
-# Not the script on PATH, which may belong to another installation or be missing.
-EDGEMON = (sys.executable, "-P", "-c", "from edge.cli.main import main; main(prog_name='edgemon')")
+_EDGEMON = """\
+import os, signal, threading
+from edge.cli.main import main
+threading.Thread(target=lambda: os.read(0, 1) or os.kill(os.getpid(), signal.SIGTERM), daemon=True).start()
+main(prog_name="edgemon")
+"""
+EDGEMON = (sys.executable, "-P", "-c", _EDGEMON)
+"""Not the script on PATH, which may belong to another installation. Its standard input must be a pipe:
+it stops when that closes, so that it does not outlive a rig that is killed."""
 IN_TRANSIT_S = 0.5
 """A link that has delivered nothing for this long holds nothing more."""
 _SERVERS = {"socket": SocketWire, "rfc2217": Rfc2217Wire, "command": ProgramWire}
@@ -81,6 +88,7 @@ class LocalSite:
         self.config.write_text(tomli_w.dumps(document), encoding="utf-8")
         self.paths = locate(self.config)
         self._log = folder / "daemon.log"
+        self._stack = stack.enter_context(ExitStack())
         self._start_daemon()
         self._before_crashes: list[SiteStatus] = []
         """A daemon's counters end with it."""
@@ -151,7 +159,8 @@ class LocalSite:
     def _start_daemon(self) -> None:
         with self._log.open("a") as log:
             command = [*EDGEMON, "run", str(self.config.absolute())]
-            self._daemon = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            daemon = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log)
+            self._daemon = self._stack.enter_context(daemon)
 
     def _crash(self, restart_s: float) -> None:
         self._before_crashes.append(self._report())

@@ -5,7 +5,8 @@ import sqlite3
 import subprocess
 import threading
 import tty
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +49,35 @@ broker_outage = [{at_s = 12.5, for_s = 1}]
         assert db.execute("select id from events where event = 'raised'").fetchone() == (
             result.events[0].event.id,
         )
+
+
+def is_running(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    return False
+
+
+def children_of(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+@pytest.mark.parametrize(
+    ("victim", "number", "status"),
+    [("rig", signal.SIGTERM, 143), ("rig", signal.SIGKILL, -9), ("worker", signal.SIGKILL, 2)],
+)
+def test_a_signal_during_many_seeds_leaves_no_worker_or_daemon(tmp_path, victim, number, status):
+    command = [HIL, "run", "near-falls", "--rig=pty", "--no-plot", "--seeds=9", "--jobs=2"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as rig:
+        child_of(rig)
+        wait_until(lambda: len(children_of(rig.pid)) == 2, "both workers")
+        workers = children_of(rig.pid)
+        wait_until(lambda: all(map(children_of, workers)), "both daemons")
+        started = [*workers, *(daemon for worker in workers for daemon in children_of(worker))]
+        os.kill(rig.pid if victim == "rig" else workers[0], number)
+        _, errors = rig.communicate(timeout=20)
+    wait_until(lambda: not any(map(is_running, started)), "all to end")
+    assert rig.returncode == status and "Traceback" not in errors
+    assert ("a worker process died" in errors) == (victim == "worker")
 
 
 def test_a_dead_daemon_fails_even_a_scenario_that_expects_no_alarm(tmp_path):
