@@ -42,16 +42,19 @@ class RigFixture:
         Paths are relative to the test's file. A scenario that does not suit the rig skips the test.
         """
         __tracebackhide__ = True
+        from edge.core.errors import InputError
         from hil.rig.plan import load_plan, plan_from_document
         from hil.rig.runner import run_plan
 
-        if isinstance(scenario, Mapping):
-            plan = plan_from_document(_as_toml(scenario), self.test_file, seed, signal_packages)
-        else:
-            beside = self.test_file.parent / scenario
-            plan = load_plan(
-                beside if Path(scenario).suffix or beside.is_file() else scenario, seed, signal_packages
-            )
+        try:
+            if isinstance(scenario, Mapping):
+                plan = plan_from_document(_as_toml(scenario), self.test_file, seed, signal_packages)
+            else:
+                beside = self.test_file.parent / scenario
+                name = beside if Path(scenario).suffix or beside.is_file() else scenario
+                plan = load_plan(name, seed, signal_packages)
+        except InputError as error:
+            raise error.with_traceback(None) from None  # pytest would print the rig's source.
         if reason := self.rig.skip_reason(plan):
             pytest.skip(f"{plan.name} cannot run on the {self.rig.name} rig: {reason}")
         result = run_plan(plan, self.rig, self.results)

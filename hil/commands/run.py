@@ -71,7 +71,7 @@ def run(
 ) -> None:
     """Run scenarios, and exit with 1 if any fails.
 
-    A SCENARIO is a shipped name, a TOML file, or a folder of them.
+    A SCENARIO is a shipped name, a TOML file, or a folder of them, where their profiles may lie too.
     """
     if not seeds and (pass_rate is not None or jobs):
         raise click.UsageError("--pass-rate and --jobs apply only with --seeds.")
@@ -138,9 +138,17 @@ def _expanded(names: Sequence[str]) -> Iterator[str | Path]:
         if name in shipped_scenarios() or not Path(name).is_dir():
             yield name
         elif paths := sorted(Path(name).glob("*.toml")):
-            yield from paths
+            named = {file for path in paths for file in _named_by(path)}
+            yield from (path for path in paths if path.resolve() not in named)
         else:
             raise InputError(f"{name}: this folder has no .toml files.")
+
+
+def _named_by(path: Path) -> set[Path]:
+    """A scenario's profile and firmware description, which may lie beside it and are no scenarios."""
+    names = map(read_toml(path).get, ("profile", "firmware"))
+    files = (path.parent / name for name in names if isinstance(name, str))
+    return {file.resolve() for file in files if file.is_file()} - {path.resolve()}
 
 
 def _clear_for_report(path: Path) -> None:

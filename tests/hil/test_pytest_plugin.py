@@ -10,9 +10,11 @@ def test_the_manuals_example_passes_in_another_suite_and_fails_when_it_is_wrong(
     (example,) = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
     (tmp_path / "test_right.py").write_text(example)
     (tmp_path / "test_wrong.py").write_text(example.replace('"do": "fall"', '"do": "sit"'))
+    (tmp_path / "test_misspelt.py").write_text(example.replace('"expect"', '"expct"'))
     command = [sys.executable, "-m", "pytest", "--basetemp", tmp_path / "runs"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert "1 failed, 1 passed" in run.stdout
+    assert "2 failed, 1 passed" in run.stdout
+    assert 'Did you mean "expect"' in run.stdout and "plan_from_document" not in run.stdout
     assert "missed: fall raised between" in run.stdout
     assert list(tmp_path.glob("runs/*/test_wrong/timeline.png"))
 

@@ -67,6 +67,13 @@ def test_bad_usage_exits_with_2_and_harms_nothing(tmp_path, in_process, argument
     assert LEAK in scenario.read_text()
 
 
+def test_a_folder_may_hold_its_scenarios_profile_but_no_other_file_is_passed_over(tmp_path, in_process):
+    tank_scenario(tmp_path)
+    assert "1 passed, 0 failed" in in_process("run", ".", "--no-plot").stdout
+    (tmp_path / "misspelt.toml").write_text('profil = "tank.toml"')
+    assert "misspelt.toml" in in_process("run", ".", "--no-plot").stderr
+
+
 def test_list_names_every_shipped_scenario(in_process):
     assert [line.split()[0] for line in in_process("list").stdout.splitlines()[2:]] == list(
         shipped_scenarios()
