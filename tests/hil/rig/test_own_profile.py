@@ -107,10 +107,12 @@ def test_a_long_gap_in_a_recording_is_skipped_as_replay_skips_it(tmp_path, tank)
         "t,level\n" + "".join(f"{t},{HIGH if t < 50_010 else LOW}\n" for t in times)
     )
     result = tank(readings=None, recording=tmp_path / "gap.csv")
-    outputs = replay(load_profile(tmp_path / "tank.toml"), tmp_path / "gap.csv")
+    outputs = list(replay(load_profile(tmp_path / "tank.toml"), tmp_path / "gap.csv"))
     replayed = [(e.t, e.alarm) for output in outputs for e in output.events if e.event == "raised"]
     assert [(at_s, e.alarm) for at_s, e in result.events if e.event == "raised"] == replayed
-    assert replayed[-1] == (50_013, "leak") and len(result.seen.beliefs.x) < 700
+    assert replayed[-1] == (50_013, "leak")
+    slices = sum(len(output.slices) for output in outputs)
+    assert slices < 1000 and len(result.seen.beliefs.x) == pytest.approx(slices, abs=3)
 
 
 def test_a_monitor_that_maps_a_recordings_columns_gets_them_as_they_are(tmp_path, tank):
