@@ -7,7 +7,8 @@ from edge.alarms.system import system_alarms
 from edge.core.errors import InputError, suggest
 from edge.profiles.profile import Profile
 from hil.avr.firmware import Firmware
-from hil.rig.scenario import MAX_DURATION_S, DeviceTable, Scenario
+from hil.rig.scenario import DeviceTable, Scenario
+from hil.rig.tables import MAX_DURATION_S
 from hil.rig.world import MAX_ROWS, World
 from hil.witmotion import AXES
 

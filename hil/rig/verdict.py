@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from edge.core.errors import suggest
+from hil.rig.expectation import Expectation
 from hil.rig.plan import Plan
-from hil.rig.scenario import Expectation
 from hil.rig.seen import Seen, Status, TimedEvent, TimedMessage, TimedStatus
 
 ROWS_IN_TRANSIT = 3

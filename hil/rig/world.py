@@ -15,15 +15,8 @@ from firmware_bridge.samples import Samples
 from hil.loop import Loop, random_design
 from hil.plant import Constant, Cycle, Plant, Pump, Valve, ValveLine, Wander
 from hil.readings import DrawnChannel
-from hil.rig.scenario import (
-    LoopTable,
-    PumpStep,
-    PumpTable,
-    Scenario,
-    ValvesTable,
-    ValveStep,
-    WearerTable,
-)
+from hil.rig.scenario import Scenario
+from hil.rig.timelines import LoopTable, PumpStep, PumpTable, ValvesTable, ValveStep, WearerTable
 from hil.wearer import CHANNELS, Act, Wearer
 
 MAX_ROWS = 20_000_000
