@@ -42,7 +42,7 @@ def personal(bench: Bench) -> None:
 
     done = [result for result in bench.mapper(personalised, false, "Personalising") if result]
     stated, lost, altered, others = zip(*done, strict=True)
-    print(f"Stopped {len(done)} of {len(false)} false alarms, and refused the rest.")
+    print(f"Stopped {len(done)} of {len(false)} false alarms.")
     for name, shares in (("stated", stated), ("on the fold's falls", lost)):
         print(f"Loss {name}: mean {np.mean(shares):.2%}, most {max(shares):.2%}")
     for name, groups in (

@@ -167,10 +167,11 @@ class _Trials:
         return float(minimize_scalar(cost, bounds=(-6, 2)).x)
 
     def reference(self, level: float) -> Reference:
-        """The falls that are caught, each by its most telling look."""
-        margins, ranked = self._margins(level), np.argsort(-self._log_odds)
+        """The falls that are caught, each by its most telling look, as if no other look could help."""
+        ranked = np.argsort(-self._log_odds)
         best = ranked[np.unique(self._trials[ranked], return_index=True)[1]]
-        caught = self._is_fall & (margins > 0)
+        caught = self._is_fall & (self._margins(level) > 0)
+        margins = (self._log_odds[best] + level - self._threshold).clip(min=0)
         rows = np.column_stack([self._looks.column(name) for name in _REFERENCE_FEATURES])[best[caught]]
         return Reference(tuple(f"waist.{name}" for name in _REFERENCE_FEATURES), rows, margins[caught])
 

@@ -28,7 +28,7 @@ from edge.workbench.parameters.reference import Reference, read_reference
 MOST_LOST = 0.03
 """Of the reference cases, by all personalising together."""
 MOST_LOST_BY_ONE = 0.01
-_SLACKS = (0.3, 0.2, 0.1)
+_SLACKS = (0.5, 0.4, 0.3, 0.2, 0.1)
 """How far a box reaches beyond the false alarm, as a share of the reference cases. The widest is best."""
 _MOST_TREES = 6
 """For one recording."""
