@@ -5,6 +5,7 @@ import math
 import re
 import zlib
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -245,12 +246,17 @@ def _blank_nodes(file: _ProfileFile) -> tuple[str, ...]:
 
 
 def _network(file: _ProfileFile, blank: Iterable[str], path: Path, where: str) -> Network:
-    if (file.model is None) == (not file.nodes):
-        raise InputError(f'{where}: give the network either as [nodes] tables or as model = "FILE".')
+    uniform = {name: {"rows": [{"p": {"*": "rest"}}]} for name in blank}
+    tables = {"nodes": _overridden(file.nodes, uniform)}
     if file.model is None:
-        uniform = {name: {"rows": [{"p": {"*": "rest"}}]} for name in blank}
-        return network_from_tables({"nodes": _overridden(file.nodes, uniform)}, where, file.slice_s)
-    return load_model(path.parent / file.model, file.links, file.slice_s)
+        if not file.nodes:
+            raise InputError(f'{where}: give the network as [nodes] tables or as model = "FILE".')
+        return network_from_tables(tables, where, file.slice_s)
+    network = load_model(path.parent / file.model, file.links, file.slice_s)
+    for name in sorted(file.nodes.keys() & network.nodes.keys()):
+        raise InputError(f'{where}: node "{name}" is both in [nodes] and in {file.model}. Remove one.')
+    added = network_from_tables(tables, where, file.slice_s).nodes if file.nodes else {}
+    return replace(network, nodes={**network.nodes, **added})
 
 
 def _alarm(name: str, table: dict[str, Any], network: Network, reported: list[str], where: str) -> AlarmSpec:

@@ -94,7 +94,7 @@ def _add_again(nodes: Any, alarms: _Table) -> None:
 def _contact_nodes(document: _Table, signals: _Table, observations: _Table, alarms: _Table) -> _Table:
     """`contact_lost` was a health alarm. It now needs these parts of the shipped profile."""
     contact, alarm = _first(signals, "contact"), alarms.get("contact_lost")
-    nodes, words = document.get("nodes"), document.get("words", {})
+    nodes, words = document.get("nodes", {}), document.get("words", {})
     if not (contact and alarm and _all_tables(nodes) and _all_tables(words)):
         return {}
     shipped, added = _shipped("fall"), ("Link", "Contact")

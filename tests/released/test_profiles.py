@@ -1,9 +1,11 @@
 """Profiles and saved calibration of release 0.1.0 still catch their faults."""
 
+import tomllib
 from functools import cache
 
 import numpy as np
 import pytest
+import tomli_w
 
 from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile, profile_from_document, profile_path
@@ -41,6 +43,14 @@ def test_the_fitted_profile_raises_a_second_fall_after_three_seconds_upright():
     fall, rise = (drawn(WAIST, one, noise=0.01) for one in (keys, {0: flat, 2: upright}))
     output = watch(walk, fall, rise, fall, monitor=Monitor("wearer", loaded(FITTED)))
     assert story(output) == ["fall raised", "fall raised"]
+
+
+def test_a_wearer_profile_with_its_network_in_a_model_file_catches_a_fall(tmp_path):
+    document = tomllib.loads(FITTED.read_text())
+    (tmp_path / "network.toml").write_text(tomli_w.dumps({"nodes": document.pop("nodes")}))
+    profile = profile_from_document(document | {"model": "network.toml"}, tmp_path / "wearer.toml")
+    output = watch(simulated(WAIST, walk=20, fall=15), monitor=Monitor("wearer", profile))
+    assert story(output) == ["fall raised"]
 
 
 def test_the_fitted_profile_keeps_its_fitted_table():
