@@ -193,3 +193,10 @@ def test_the_wearer_can_cancel_a_fall():
     output = watch(with_buttons(simulated(WAIST, walk=20, fall=30), cancel=35))
     assert story(output) == ["fall raised", "fall acknowledged"]
     assert output.events[-1].verdict == "false"
+
+
+def test_the_waist_alone_shows_a_stumble_and_not_in_plain_walking():
+    output = watch(simulated(WAIST, walk=30, stumble=4, walk_=20))
+    stumbling = [piece.t for piece in output.slices if piece.beliefs["Status"]["stumbling"] > 0.5]
+    assert stumbling and stumbling[0] > 30 and stumbling[-1] < 40
+    assert story(output) == []
