@@ -4,6 +4,7 @@ import itertools
 import random
 import statistics
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,6 +26,7 @@ from tests.support.daemon import Daemon
 
 WEARER = '[[monitor]]\nname = "wearer"\nsource = "body"\nprofile = "fall"\n'
 VALVES = '[[monitor]]\nname = "valve{{unit}}"\nunits = {}\nsource = "{}"\nprofile = "valve"\n'
+CONTROL = '[control]\nsocket = "{}/control.sock"\n'
 WEARER_HZ, VALVE_HZ = 100, 10
 WARM_UP_S = 10
 STARTS = 9
@@ -39,7 +41,14 @@ def wearer(folder: Path) -> Iterator[Figure]:
     wearer = Wearer([*acts, Act("walk", 10), Act("fall", 18)], seed=1)
     rows, end = encoded_rows(merged(list(wearer.chunks(WEARER_HZ))), "frames"), 130 * WEARER_HZ
     rows, fall = rows[:end], rows[end:]
-    with live_site(folder / "wearer", ["body"], "frames", WEARER) as (daemon, _, [port]):
+    with (
+        tempfile.TemporaryDirectory(dir="/dev/shm") as memory,  # As /run is for the installed service.
+        live_site(folder / "wearer", ["body"], "frames", WEARER + CONTROL.format(memory)) as (
+            daemon,
+            _,
+            [port],
+        ),
+    ):
         pid = daemon.process.pid
         play([(port, rows[: WARM_UP_S * WEARER_HZ])], WEARER_HZ)
         before, size_before = usage(pid), _database_bytes(daemon)

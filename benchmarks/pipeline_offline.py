@@ -62,7 +62,8 @@ def _end_to_end(walks: Sequence[Samples]) -> Iterator[Samples]:
 def _replay(paths: Sequence[Path]) -> tuple[float, float]:
     """The processor seconds of the whole command, and its peak resident MiB."""
     before, resident_mib = os.times(), 0.0
-    with subprocess.Popen([BIN / "edgemon", "replay", "fall", *paths], stdout=subprocess.DEVNULL) as process:
+    command = [BIN / "edgemon", "replay", "fall", *paths]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:  # The peak that wait4 reports would include this process's own.
             resident_mib = max(resident_mib, peak_mib(process.pid))
             time.sleep(0.02)

@@ -13,7 +13,7 @@ import msgspec
 from edge.config.findings import taking_findings
 from edge.core.documents import convert
 from edge.core.errors import InputError, nearest, suggest
-from edge.monitor.channels import ChannelRule
+from edge.monitor.channels import ChannelRule, ChannelRules
 from edge.monitor.timeline import Feed
 from edge.mqtt.topics import check_name
 from edge.profiles.loading import load_profile
@@ -139,10 +139,6 @@ def _sent_on_change(plans: Sequence[MonitorPlan], sources: Mapping[str, SourceSe
     }
 
 
-_channel_set: Callable[[tuple[str, ...]], frozenset[str]] = functools.cache(frozenset)
-"""Thousands of monitors have the same few."""
-
-
 class _Planner:
     def __init__(
         self,
@@ -152,6 +148,8 @@ class _Planner:
         loaded: LoadedProfiles,
     ) -> None:
         self._sources, self._config_path, self._packages = sources, config_path, packages
+        self._shared: Callable[[Any], Any] = functools.cache(lambda channels: channels)
+        """Thousands of monitors have the same few sets of channels."""
         self._profiles = loaded
         self._timeouts_s = {name: silence_limit_s(source) for name, source in sources.items()}
         self._columns = {
@@ -193,12 +191,8 @@ class _Planner:
                 f'{where}: a drb source gives findings, so it takes no "channels" or other source.'
             )
 
-        unmapped = {
-            channel: filled(table.pattern.replace("{channel}", channel))
-            for channel in profile.channels
-            if channel not in table.channels
-        }
-        feeds = [self._feed(s, mapped, unmapped if s in main_sources else {}) for s, mapped in rules.items()]
+        unmapped, pattern = [c for c in profile.channels if c not in table.channels], filled(table.pattern)
+        feeds = [self._feed(s, rules[s], unmapped if s in main_sources else [], pattern) for s in rules]
         self._require_enough(profile, feeds, where)
         return MonitorPlan(name, profile, tuple(feeds), tuple(map(filled, table.groups)))
 
@@ -236,16 +230,17 @@ class _Planner:
                 hint = suggest(column, known.values())
                 raise InputError(f'{where}: source "{source}" has no column "{column}". {hint}')
 
-    def _feed(self, source: str, mapped: Mapping[str, ChannelRule], unmapped: Mapping[str, str]) -> Feed:
+    def _feed(
+        self, source: str, mapped: Mapping[str, ChannelRule], unmapped: Sequence[str], pattern: str
+    ) -> Feed:
         """An unmapped channel is expected if the config lists its column, and else taken if it turns up."""
         known = self._columns.get(source)
-        offered = {
-            channel: ChannelRule((column,))
-            for channel, column in unmapped.items()
-            if known is None or column.casefold() in known
-        }
-        optional = _channel_set(tuple(offered if known is None else ()))
-        return Feed(source, offered | dict(mapped), self._timeouts_s[source], optional=optional)
+        offered = [
+            c for c in unmapped if known is None or pattern.replace("{channel}", c).casefold() in known
+        ]
+        optional = self._shared(frozenset(offered if known is None else ()))
+        rules = ChannelRules(self._shared((*offered, *mapped)), pattern, mapped)
+        return Feed(source, rules, self._timeouts_s[source], optional=optional)
 
     def _misspelt_partner(
         self, profile: Profile, feeds: Sequence[Feed], offered: Sequence[str]

@@ -1,6 +1,7 @@
 """Keeping the daemon's resident memory small."""
 
 import ctypes
+import gc
 import importlib.util
 import sys
 import types
@@ -24,3 +25,11 @@ def limit_memory(config: Config) -> None:
         sys.modules["urllib.request"] = types.ModuleType("unused")
         importlib.import_module("paho.mqtt.client")
         del sys.modules["urllib.request"]
+
+
+def settle() -> None:
+    """Call it once the daemon is built."""
+    gc.collect()
+    gc.freeze()  # What start-up made is here to stay, so spare the loop's pauses from walking it.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

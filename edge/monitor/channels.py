@@ -1,6 +1,6 @@
 """From a source's columns to a profile's channels."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -23,6 +23,27 @@ class ChannelRule(Scaling, frozen=True):
 
     columns: tuple[str, ...]
     combine: Literal["sum", "mean", "max", "min"] = "sum"
+
+
+class ChannelRules(Mapping[str, ChannelRule]):
+    """Those of a pattern are made when asked for, or thousands of monitors would each hold a set."""
+
+    __slots__ = ("_channels", "_mapped", "_pattern")
+
+    def __init__(self, channels: tuple[str, ...], pattern: str, mapped: Mapping[str, ChannelRule]) -> None:
+        """Of `channels`, any that is not `mapped` takes the column `pattern`, with its name for {channel}."""
+        self._channels, self._pattern, self._mapped = channels, pattern, mapped
+
+    def __getitem__(self, channel: str) -> ChannelRule:
+        if channel not in self._channels:
+            raise KeyError(channel)
+        return self._mapped.get(channel) or ChannelRule((self._pattern.replace("{channel}", channel),))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._channels)
+
+    def __len__(self) -> int:
+        return len(self._channels)
 
 
 class ChannelMap:

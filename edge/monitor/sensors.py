@@ -143,9 +143,14 @@ class Sensors:
         t, channels, values = samples.t, samples.channels, samples.values
         possible: dict[str, Series] = {}
         impossible: dict[str, Series] = {}
+        lowest, highest = (
+            (float(values.min()), float(values.max())) if len(t) > 1 and channels else (0.0, 0.0)
+        )
         for column, (name, least, most) in enumerate(self._profile.limits(channels)):
             possible[name] = series = Series(t, values[:, column], bounds)
-            if len(t) == 1 and least <= series.values.item() <= most:  # Quicker than arrays.
+            if len(t) == 1:
+                lowest = highest = series.values.item()
+            if least <= lowest and highest <= most:  # Usual, and quicker than comparing each.
                 continue
             if np.count_nonzero(kept := (series.values >= least) & (series.values <= most)) == len(t):
                 continue

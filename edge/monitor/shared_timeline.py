@@ -1,14 +1,32 @@
 """Monitors of one source on one timeline, so that its rows are timed, mapped and cut only once."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from edge.core.arrays import IntArray
+from edge.monitor.channels import ChannelRule
 from edge.monitor.monitor import Monitor, Output
 from edge.monitor.timeline import ClosedSlices, Feed, Timeline
 from firmware_bridge.samples import Samples
+
+
+class _AllRules(Mapping[str, ChannelRule]):
+    """Each monitor's, as MONITOR/CHANNEL."""
+
+    def __init__(self, monitors: Iterable[Monitor]) -> None:
+        self._rules = {monitor.name: monitor.feeds[0].rules or {} for monitor in monitors}
+
+    def __getitem__(self, name: str) -> ChannelRule:
+        monitor, _, channel = name.partition("/")
+        return self._rules[monitor][channel]
+
+    def __iter__(self) -> Iterator[str]:
+        return (f"{monitor}/{channel}" for monitor, rules in self._rules.items() for channel in rules)
+
+    def __len__(self) -> int:
+        return sum(map(len, self._rules.values()))
 
 
 class SharedTimeline:
@@ -17,11 +35,7 @@ class SharedTimeline:
     def __init__(self, monitors: Sequence[Monitor]) -> None:
         self.monitors = monitors
         [feed], slice_s = monitors[0].feeds, monitors[0].profile.slice_s
-        rules = {
-            f"{monitor.name}/{channel}": rule
-            for monitor in monitors
-            for channel, rule in (monitor.feeds[0].rules or {}).items()
-        }
+        rules = _AllRules(monitors)
         self._source, self._counters = feed.source, Counter[str]()
         self._timeline = Timeline(slice_s, (), [Feed(feed.source, rules, feed.timeout_s)], self._counters)
         self._timeline.restore(max(monitors, key=lambda monitor: monitor.t).timeline.save(False), 0)

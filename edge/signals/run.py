@@ -26,6 +26,11 @@ def no_values(slices: int) -> FloatArray:
     return values
 
 
+@functools.cache
+def _by_number(states: tuple[str, ...]) -> Mapping[float, str]:
+    return {float(number): state for number, state in enumerate(states)}
+
+
 class Feature(NamedTuple):
     """Describes one number that a signal gives for each slice."""
 
@@ -177,7 +182,7 @@ class Run:
         """The state that a feature names in each slice. One that does not exist names none."""
         if feature not in self.features:
             return [None] * len(self)
-        return list(map(dict(enumerate(self.declared[feature].states)).get, self.features[feature].tolist()))
+        return list(map(_by_number(self.declared[feature].states).get, self.features[feature].tolist()))
 
     def report(self, index: int, alarm: str, reason: str, channels: Iterable[str] = ()) -> None:
         self.conditions.setdefault(index, {}).setdefault(alarm, []).append(reason)

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 ROUTINE_S = 60.0
 FIRST_ROUTINE_S = 3.0
-ROUTINE_RECORDS = 1500
+ROUTINE_RECORDS = 1100
 """So many are committed without waiting for the time, to free their memory."""
 RETRY_S = 2.0
 STALL_S = 5.0

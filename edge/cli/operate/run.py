@@ -1,6 +1,5 @@
 """`edgemon run`."""
 
-import gc
 import logging
 import os
 import signal
@@ -25,11 +24,11 @@ def run(config: Path) -> None:
     # Before numpy is imported: the filter's arrays are too small to gain from threads that spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from edge.config.site import load_config
-    from edge.daemon.memory import limit_memory
+    from edge.daemon.memory import limit_memory, settle
 
     limit_memory(site := load_config(config))
     from edge.daemon.loop import Daemon
 
     daemon = Daemon(site, inbox)
-    gc.freeze()  # What start-up made is here to stay, so spare the loop's pauses from walking it.
+    settle()
     daemon.run()
