@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 MAX_STATE_BYTES = 256 * 2**20
 _ARRAY = 1
+_SMALL_STATE_BYTES = 2**13
 
 
 def pack(value: object) -> msgspec.Raw:
@@ -30,9 +31,12 @@ def unpack(data: msgspec.Raw | bytes, kind: type[T]) -> T:
 
 def dump(value: object, compress: bool = True) -> bytes:
     """It has a checksum either way."""
-    # With the default sizes, setting up takes longer than compressing a valve's state.
-    stream = zlib.compressobj(level=int(compress), wbits=13, memLevel=5)
-    return stream.compress(pack(value)) + stream.flush()
+    packed = pack(value)
+    # Thousands of small states are kept, and a large one is saved each second. With the default window,
+    # setting up takes longer than compressing.
+    level = (9 if len(packed) < _SMALL_STATE_BYTES else 1) if compress else 0
+    stream = zlib.compressobj(level, wbits=13, memLevel=5)
+    return stream.compress(packed) + stream.flush()
 
 
 def load(data: bytes, kind: type[T]) -> T:

@@ -22,7 +22,7 @@ MIN_ODDS_RATIO = 1.5
 _STRETCHES = 2
 
 
-class Stretch(msgspec.Struct, gc=False):
+class Stretch(msgspec.Struct, omit_defaults=True, gc=False):
     before: FilterState
     observed: list[dict[str, Any]] = []
     quoted: list[dict[str, float]] = []

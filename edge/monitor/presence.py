@@ -18,7 +18,7 @@ _POLL_JITTER = 1.25
 _shared: Callable[[tuple[tuple[str, float], ...]], Mapping[str, float]] = functools.lru_cache(64)(dict)
 
 
-class PresenceState(msgspec.Struct, gc=False):
+class PresenceState(msgspec.Struct, omit_defaults=True, gc=False):
     silent_s: dict[str, float] = {}
     """For each channel that has ever had a reading."""
     unexcused_s: dict[str, float] = {}

@@ -33,7 +33,7 @@ class SensorHistory(msgspec.Struct, gc=False):
     too_slow: str | None = None
 
 
-class QualityState(msgspec.Struct, gc=False):
+class QualityState(msgspec.Struct, omit_defaults=True, gc=False):
     channels: dict[str, ChannelHistory] = {}
     sensors: dict[str, SensorHistory] = {}
     apart: dict[str, list[int]] | None = None

@@ -42,7 +42,7 @@ class _Pattern(NamedTuple):
     in_service: bool | None
 
 
-class SensorsState(msgspec.Struct):
+class SensorsState(msgspec.Struct, omit_defaults=True):
     quality: QualityState = msgspec.field(default_factory=QualityState)
     buttons: dict[str, ButtonState] = {}
     last: dict[str, float] = {}
