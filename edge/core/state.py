@@ -31,11 +31,10 @@ def unpack(data: msgspec.Raw | bytes, kind: type[T]) -> T:
 
 def dump(value: object, compress: bool = True) -> bytes:
     """It has a checksum either way."""
-    packed = pack(value)
-    # Thousands of small states are kept, and a large one is saved each second. With the default window,
-    # setting up takes longer than compressing.
-    level = (9 if len(packed) < _SMALL_STATE_BYTES else 1) if compress else 0
-    stream = zlib.compressobj(level, wbits=13, memLevel=5)
+    if len(packed := pack(value)) > _SMALL_STATE_BYTES or not compress:
+        return zlib.compress(packed, int(compress))
+    # Thousands of small ones are kept. With the default window, setting up takes longer than compressing.
+    stream = zlib.compressobj(9, wbits=13, memLevel=5)
     return stream.compress(packed) + stream.flush()
 
 

@@ -76,8 +76,12 @@ class SiteRecorder:
         for piece in output.slices:
             if _has_changed(piece, self._logged.get(monitor)):
                 first = not self._logged  # Whoever has just set it up looks for beliefs at once.
+                # A site's monitors take turns at the heartbeat, or all their rows would wait at once.
+                phase = 0.0 if monitor in self._logged else len(self._logged) / len(self._black_boxes)
                 self._logged[monitor] = _Logged(
-                    piece.t, array("d", _probabilities(piece)), status_words(piece)
+                    piece.t - phase * BELIEF_HEARTBEAT_S,
+                    array("d", _probabilities(piece)),
+                    status_words(piece),
                 )
                 self._forecasts.pop(monitor, None)
                 row = BeliefRow(monitor, clocks.now_label(), piece.t, piece.beliefs, piece.status)

@@ -68,7 +68,7 @@ class Sensors:
         self._out_of_range: Set[str] = _NONE
         self._counts: dict[str, int] = {}
         self._counted_from_s: float | None = None
-        self._rates_hz: dict[str, float] = {}
+        self._rates_hz: Mapping[str, float] = {}
 
     def save(self) -> SensorsState:
         return SensorsState(self._quality.state, self._buttons, self._last)
@@ -210,7 +210,7 @@ class Sensors:
             span_s >= RATE_WINDOW_S * (1 if self._rates_hz else 0.2)
             and sum(counts.values()) >= 3 * len(counts) > 0
         ):
-            self._rates_hz = {name: float(f"{count / span_s:.3g}") for name, count in counts.items()}
+            self._rates_hz = _rates_hz(tuple(counts.items()), round(span_s, 6))
             self._counts, self._counted_from_s = {}, edges_s[-1]
 
 
@@ -240,6 +240,11 @@ def _patterns(
         out_of_range = [name for name, mark in zip(impossible, marks[channels:], strict=True) if mark]
         patterns += [_Pattern(marks[:feeds], present, out_of_range, in_service)] * len(list(alike))
     return patterns
+
+
+@functools.lru_cache(256)
+def _rates_hz(counts: tuple[tuple[str, int], ...], span_s: float) -> Mapping[str, float]:
+    return {name: float(f"{count / span_s:.3g}") for name, count in counts}
 
 
 @functools.lru_cache(256)
