@@ -48,6 +48,15 @@ class Conditioning:
         return [{own: conditioned(node) for own, node in nodes.items()} for nodes in self._parts]
 
 
+def without_idle_parents(node: Node) -> Node:
+    """Without the parents in its own slice on which its table, as it is conditioned, does not depend."""
+    for axis, parent in reversed(list(enumerate(node.parents))):
+        if not parent.previous and (node.table == node.table.take([0], axis)).all():
+            parents = node.parents[:axis] + node.parents[axis + 1 :]
+            node = replace(node, parents=parents, table=node.table.take(0, axis))
+    return node
+
+
 def _worthwhile_input(nodes: Mapping[str, Node]) -> Node | None:
     names = set(carried(nodes))
     if math.prod(len(nodes[name].states) for name in names) < _LEAST_JOINT_STATES:

@@ -18,6 +18,7 @@ from edge.inference.marginals import marginals
 from edge.inference.operations import Slots, run, split
 from edge.inference.prediction import Predictor
 from edge.inference.program import Program
+from edge.inference.transition import Transition, is_worth_a_matrix
 from edge.inference.weights import RESCALE_BELOW, Weights
 
 _MAX_PROGRAMS = 64
@@ -41,7 +42,7 @@ class Part:
         self._marginals = marginals(variables.shape(variables.carried_out))
 
         self.before_slot, self.sums_slot, self._program_slot = slot(), slot(), slot()
-        self._readouts_slot, self._matrix_slot = slot(), slot()
+        self._readouts_slot, self._matrix_slot, self._usual_slot = slot(), slot(), slot()
         self.soft_slot = slot(0)
         """A bit for each node that has a likelihood."""
         self.shrink_slot = slot(math.prod(least_positive(lookup.table) for lookup in self.lookups))
@@ -63,6 +64,10 @@ class Part:
             identity = np.eye(self.joint_states)
             self._with_sums = np.vstack([self._marginals(identity), identity]) if self._marginals else None
             self._joint_rows = slice(-self.joint_states, None)
+        self._transition = None
+        if not first and not self._is_small and is_worth_a_matrix(variables, plan):
+            rows = zip(self.lookups, self.row_slots, (view.slot for view in plan.inputs[1:]), strict=True)
+            self._transition = Transition(variables, list(rows), self.likelihood_slots)
         blank += plan.slots([None] * len(scopes))
         self.bytes = 24 * plan.entries + sum(lookup.table.nbytes for lookup in self.lookups)
         plan.shapes[self._belief] = (1 if first else self.joint_states,)
@@ -84,6 +89,7 @@ class Part:
         _, evidence_only = split(self.plan.operations(PLAIN), self._belief)
         entries = sum(math.prod(self.plan.shapes[operation[-1]]) for operation in evidence_only)
         entries += 2 * self.joint_states**2 if self._is_small else 0
+        entries += self.joint_states if self._transition else 0
         return 8 * entries + _ARRAY_BYTES * (len(self.lookups) + len(evidence_only) + 2)
 
     @functools.cached_property
@@ -110,6 +116,10 @@ class Part:
         slots[self._program_slot], slots[self._readouts_slot] = program, {}
         if self._is_small:
             slots[self._matrix_slot] = self._matrix(slots) if plain and not program.weighs_carried else None
+        elif self._transition:
+            carried = slots[self._carried_slot] if program.weighs_carried else None
+            is_safe = plain and slots[self.shrink_slot] > SMALLEST_SAFE
+            slots[self._usual_slot] = self._transition.usual_step(slots, carried) if is_safe else None
 
     def _matrix(self, slots: Slots) -> FloatArray:
         """From the weights before to the sums for each carried node, and under those the weights after."""
@@ -125,11 +135,15 @@ class Part:
             if not (least := before.least):
                 self.prepare(slots, plain=False)
         slots[self._belief] = before.values
-        if (matrix := slots[self._matrix_slot]) is None:
-            values, sums = self._forward(slots)
-        else:
+        if (matrix := slots[self._matrix_slot]) is not None:
             sums = matrix.dot(before.values)
             values = sums[self._joint_rows] if self._marginals else sums
+        elif usual := slots[self._usual_slot]:
+            matrix, likelihood, shrink = usual
+            values = matrix.dot(before.values) * likelihood
+            sums = self._marginals(values) if self._marginals else values
+        else:
+            values, sums = self._forward(slots)
         slots[self.number] = Weights(values, least * shrink, before.log_scale)
         slots[self.sums_slot] = sums = sums.tolist()
         return any(sums)
@@ -150,6 +164,9 @@ class Part:
         slots[self.plan.seed] = after.values
         if not after.least:
             self.prepare(slots, plain=False)
+        elif usual := slots[self._usual_slot]:
+            matrix, likelihood, shrink = usual
+            return Weights((after.values * likelihood).dot(matrix), after.least * shrink, after.log_scale)
         program = slots[self._program_slot]
         run(program.backward, slots)
         return Weights(
@@ -218,6 +235,8 @@ class Part:
         for slot in likelihoods:
             rows = arithmetic.matmul(lift(slots[slot]), rows)
         if slots[seed := self.plan.seed] is None:
+            if slots[self._usual_slot]:  # The step went without the plan.
+                run(program.forward, slots)
             slots[seed] = slots[self._carried_slot] if program.weighs_carried else lift(slots[self._ones])
         sums = arithmetic.dot(rows, self.plan.gradient(index + 1, slots, arithmetic))
         if (own := slots[self.likelihood_slots[name]]) is not None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.core.messages import Beliefs
-from edge.inference.conditioning import Conditioning
+from edge.inference.conditioning import Conditioning, without_idle_parents
 from edge.inference.evidence import impossible, scaled_likelihood
 from edge.inference.factors import MAX_BYTES, Variables
 from edge.inference.lookups import Room
@@ -54,6 +54,8 @@ class Stage:
         # Packing saves a call and no more, so it gets less room, and least where there are several stages.
         rooms = Room(room, room // 4, room // (4 if state is None else 32))
         groups = self._conditioning.parts(state)
+        if state is not None:
+            groups = [{name: without_idle_parents(node) for name, node in one.items()} for one in groups]
         self.parts: list[Part] = []
         self._blank: Slots = [None] * len(groups)
         self._by_node: dict[str, _NodeSlots] = {}

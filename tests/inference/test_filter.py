@@ -15,6 +15,7 @@ from edge.inference.smoothing import expected_counts, smooth
 from edge.inference.weights import Weights
 from edge.model.graph import carried
 from edge.model.network import Network, Node, Parent
+from edge.profiles.loading import load_profile
 from tests.support.networks import bench, example, random_evidence, random_network, typed
 
 COIN = """
@@ -309,6 +310,28 @@ def test_an_input_that_is_conditioned_on_gives_what_its_likelihood_gives():
     assert one.log_likelihood == pytest.approx(other.log_likelihood)
     for name in nodes:
         assert one.tables[name] == pytest.approx(other.tables[name])
+
+
+@pytest.mark.parametrize("heard", ["feet", "waist", "both"])
+def test_usual_slices_of_the_fall_network_give_what_their_likelihoods_give(heard):
+    """The first go by one matrix and without idle links, and the second by the whole network's plan."""
+    rng, network = np.random.default_rng(1), load_profile("fall").network
+    feet = {"Load": ["none", "light", "full"], "Action": ["none", "left_up"], "Unloading": ["none"]}
+    waist = {"Posture": ["upright", "down"], "Look": ["none"] * 4 + ["first"], "Blow": ["no"] * 4 + ["yes"]}
+    choices = {"Heard": [heard], **(feet if heard != "waist" else {}), **(waist if heard != "feet" else {})}
+    certain = [{name: str(rng.choice(states)) for name, states in choices.items()} for _ in range(40)]
+    weighed = [{name: {state: 1.0} for name, state in one.items()} for one in certain]
+    for sequence in (certain, weighed):
+        sequence[20]["Fallen"] = (0.2, 1.0)
+    one, other = Filter(network), Filter(network)
+    for given, same in zip(certain, weighed, strict=True):
+        one.step(given)
+        other.step(same)
+        assert_same_beliefs(one, other)
+    one, other = (expected_counts(network, [[{}, *sequence]]) for sequence in (certain, weighed))
+    assert one.log_likelihood == pytest.approx(other.log_likelihood)
+    for name in network.nodes:
+        assert one.tables[name] == pytest.approx(other.tables[name], abs=1e-9)
 
 
 def test_a_fork_goes_its_own_way():
