@@ -22,6 +22,6 @@ def no_floats() -> Floats:
 
 
 def median(values: Iterable[float]) -> float:
-    """Those of numpy and of `statistics` each import a megabyte, which the daemon cannot spare."""
-    ranked = sorted(values)
+    """Those of numpy and of `statistics` are slower, and each imports a megabyte."""
+    ranked = np.sort(values) if isinstance(values, np.ndarray) else sorted(values)
     return float(ranked[len(ranked) // 2] + ranked[(len(ranked) - 1) // 2]) / 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge.core.arrays import FloatArray
+from edge.core.arrays import FloatArray, median
 
 STANDARD_GRAVITY = 9.80665
 """In m/s²."""
@@ -15,9 +15,10 @@ def looks_like_m_s2(usual_size: float) -> bool:
 
 def gravity_size(t: FloatArray, vectors: FloatArray) -> float:
     """The usual length of half a second's mean vector, in which movement cancels out."""
-    starts = np.flatnonzero(np.diff((t - t[0]) // 0.5, prepend=-1))
-    means = np.add.reduceat(vectors, starts) / np.diff(starts, append=len(t))[:, None]
-    return float(np.median(np.hypot.reduce(means, axis=1)))
+    halves = np.floor((t - t[0]) * 2)
+    bounds = np.concatenate([[0], (halves[1:] != halves[:-1]).nonzero()[0] + 1, [len(t)]])
+    means = np.add.reduceat(vectors, bounds[:-1]) / (bounds[1:] - bounds[:-1])[:, None]
+    return median(np.hypot.reduce(means, axis=1))
 
 
 def unit_of(gravity: float) -> str | None:

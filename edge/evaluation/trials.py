@@ -105,7 +105,7 @@ class _Rows:
         self.start_s, self.end_s = min(self.start_s, t.item(0)), t.item(-1)
         if self._unscored is not None:
             self._times.append(t)
-        if self._axes and (lengths := np.nan_to_num(magnitudes(samples, self._axes))).max() > self._peak_g:
+        if self._axes and (lengths := np.fmax(magnitudes(samples, self._axes), 0)).max() > self._peak_g:
             self._peak_g, self.peak_s = lengths.max(), t.item(lengths.argmax())
 
     def scored_times(self) -> FloatArray:

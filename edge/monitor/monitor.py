@@ -98,8 +98,7 @@ class Monitor:
         return self.timeline.t
 
     def feed(self, samples: Samples, source: str = "", monotonic_s: float | None = None) -> Output:
-        if not self.timeline.started:
-            self.alarms.state.t = None  # The leap to the source's clock is not time passing.
+        self._before_rows()
         return self.filter(self.timeline.add(samples, source, monotonic_s))
 
     def tick(self, monotonic_s: float) -> Output:
@@ -115,7 +114,11 @@ class Monitor:
         events = self.alarms.pass_time(self.t) + self.alarms.judge_condition(SENSOR_FAULT, faults, self.t)
         return Output([], events)
 
-    def finish(self) -> Output:
+    def finish(self, last: Samples | None = None) -> Output:
+        """Close the open slice. Giving the last rows here, and not to `feed`, saves a run."""
+        if last is not None:
+            self._before_rows()
+            self.timeline.take(last, "", None)
         return self.filter(self.timeline.finish())
 
     def join(self, timeline: Timeline) -> None:
@@ -187,6 +190,10 @@ class Monitor:
             error.__dict__[_DONE] = output
             raise
         return output
+
+    def _before_rows(self) -> None:
+        if not self.timeline.started:
+            self.alarms.state.t = None  # The leap to the source's clock is not time passing.
 
     def _filter_run(self, closed: ClosedSlices, checked: CheckedSlices, first: int, output: Output) -> int:
         """Returns how many slices it did. It stops if an alarm changes that signals took for unchanged."""

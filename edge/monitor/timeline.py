@@ -130,8 +130,14 @@ class Timeline:
 
     def add(self, samples: Samples, source: str, monotonic_s: float | None) -> list[ClosedSlices]:
         """The slices that these rows close. Without the host's time, no source ever times out."""
+        self.take(samples, source, monotonic_s)
+        may_close = len(samples) and self._ends_slice(self._lanes[source].newest_s)
+        return self._close(self._passed_s(monotonic_s)) if may_close else []
+
+    def take(self, samples: Samples, source: str, monotonic_s: float | None) -> None:
+        """Like `add`, but it closes nothing."""
         if not len(samples):
-            return []
+            return
         lane = self._lanes[source]
         device_s = float(samples.t[-1])
         if lane.feed.on_change and not self._awaited[0].feed.on_change:
@@ -157,7 +163,6 @@ class Timeline:
             lane.rows += len(samples)
         self._counters["samples"] += len(samples)
         lane.newest_s = max(lane.newest_s, device_s + lane.offset_s)
-        return self._close(self._passed_s(monotonic_s)) if self._ends_slice(lane.newest_s) else []
 
     def tick(self, monotonic_s: float) -> list[ClosedSlices]:
         if self._origin_s is None:

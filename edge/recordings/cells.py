@@ -1,5 +1,6 @@
 """Single cells as people and spreadsheets spell them: names, missing values and numbers."""
 
+import functools
 import math
 import re
 from collections.abc import Iterable
@@ -16,6 +17,7 @@ _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\2\d{3})*)(?:(?!\2
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 
 
+@functools.lru_cache(256)  # Every name is compared with every title.
 def fold(name: str) -> str:
     """The form in which two names are the same to a person."""
     return re.sub(r"[\s_-]+", "", name.casefold())
@@ -48,7 +50,10 @@ class NumberStyle:
 
     def in_column(self, cells: Iterable[str]) -> "NumberStyle":
         """What a column shows of itself counts for more than the rest of the file."""
-        marks = frozenset(mark for cell in cells if (mark := _decimal_mark(cell)))
+        texts = list(cells)
+        marks = frozenset(
+            mark for mark in ".," if mark in map(_decimal_mark, (t for t in texts if mark in t))
+        )
         return NumberStyle(marks) if marks else self
 
     def number(self, cell: str) -> float:

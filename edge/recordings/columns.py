@@ -1,5 +1,6 @@
 """Which column of a recording holds which channel, and in what unit."""
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -73,9 +74,10 @@ def unit_factor(unit: str, needed_unit: str) -> float | None:
     return _FACTORS.get(needed_unit, {}).get(fold(unit))
 
 
-def spellings(title: str) -> set[str]:
+@functools.lru_cache(256)
+def spellings(title: str) -> frozenset[str]:
     """The folded names that a column's title may stand for."""
-    return {fold(title), fold(split_unit(title)[0])}
+    return frozenset((fold(title), fold(split_unit(title)[0])))
 
 
 def locate(
@@ -109,7 +111,8 @@ def _mapped(layout: SheetLayout, name: str) -> int:
 
 
 def _alike(layout: SheetLayout, name: str) -> list[int]:
-    return [position for position, title in enumerate(layout.header) if fold(name) in spellings(title)]
+    folded = fold(name)
+    return [position for position, title in enumerate(layout.header) if folded in spellings(title)]
 
 
 def check_channels(columns: Columns, channels: Sequence[str]) -> None:

@@ -74,7 +74,7 @@ class Recording:
         self._first_line, self._top = head.layout.header_line + 1, next(head.blocks)
         if head.has_header:
             find_times(head, columns, (), ())  # Lacking a time is a plainer cause than a bad row.
-        rows = list(islice(self._top_rows(), _SAMPLED_ROWS))
+        rows = list(islice(later_rows := self._top_rows(), _SAMPLED_ROWS))
         unit_row: Sequence[str] = ()
         if len(rows) > 1 and _is_unit_row(rows[0]):
             self._first_line, unit_row = rows[0].line + 1, rows.pop(0).cells
@@ -102,7 +102,7 @@ class Recording:
         self.channels = tuple(column.channel for column in self._columns)
 
         self._states = states
-        self._style = self._find_style([*time, *self._columns])
+        self._style = self._find_style([*time, *self._columns], chain(rows, later_rows))
         self._styles = {
             column.position: self._style.in_column(row.cells[column.position] for row in rows)
             for column in (*time, *self._columns)
@@ -162,9 +162,8 @@ class Recording:
         self.has_guessed_axes = not self._columns and len(titles) == 3
         return titles if self.has_guessed_axes else ()
 
-    def _find_style(self, columns: Sequence[Column]) -> NumberStyle:
+    def _find_style(self, columns: Sequence[Column], rows: Iterator[SheetRow]) -> NumberStyle:
         """Read on until a number shows its decimal mark."""
-        rows = self._top_rows()
         while batch := list(islice(rows, _SAMPLED_ROWS)):
             cells = (row.cells[column.position] for row in batch for column in columns)
             if (style := NumberStyle.shown_by(cells, self.layout.delimiter)).decimal_marks:

@@ -44,9 +44,11 @@ def replay(
     monitor = Monitor(profile.name, profile, new_id=new_id or numbered_ids(), wants_status=wants_status)
     if state is not None and not monitor.restore(state):
         log.warning("The state is from another model. Its alarms stand, but beliefs start afresh.")
-    for samples in read_for(profile, path, columns or Columns()):
+    samples = next(chunks := read_for(profile, path, columns or Columns()))
+    for following in chunks:
         yield monitor.feed(samples)
-    yield monitor.finish()
+        samples = following
+    yield monitor.finish(samples)
     if counters is not None:
         counters.update(monitor.counters)
     for counter, meaning in _LOSSES.items():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.core.arrays import FloatArray
+from edge.core.arrays import FloatArray, median
 from edge.core.errors import InputError
 from edge.core.gravity import ONE_G, STANDARD_GRAVITY, gravity_size, looks_like_m_s2, unit_of
 from edge.profiles.profile import Profile
@@ -38,9 +38,9 @@ def magnitudes(samples: Samples, axes: Sequence[str]) -> FloatArray:
     """The length of each row's vector, NaN where an axis is missing."""
     if not axes or not set(axes) <= set(samples.channels):
         return np.full(len(samples), np.nan)
-    lengths: FloatArray = np.hypot.reduce(
-        samples.values[:, [samples.channels.index(a) for a in axes]], axis=1
-    )
+    x, y, z = (samples.values[:, samples.channels.index(axis)] for axis in axes)
+    with np.errstate(over="ignore"):
+        lengths: FloatArray = np.sqrt(x * x + y * y + z * z)
     return lengths
 
 
@@ -49,7 +49,7 @@ def check_time(first: Samples, profile: Profile, path: Path, assumed_scale: floa
     steps = np.diff(first.t)
     if len(steps) < _LEAST_ROWS or not steps.any():
         return
-    step = float(np.median(steps[steps > 0]))
+    step = median(steps[steps > 0])
     needed = {name for group in profile.needs for name in group}
     stale_s = max(profile.channels[name].stale_s for name in first.channels if name in needed)
     slowest_s = _SLOWEST_FAST_STEP_S if profile.slice_s < 1 else _SLOWEST_STEP_S
@@ -64,7 +64,7 @@ def check_time(first: Samples, profile: Profile, path: Path, assumed_scale: floa
             f"{path}: a time of {first.t[0]:g} looks like a spreadsheet's count of days. "
             "If it is, use --scale t=86400. If it is in seconds, use --scale t=1."
         )
-    if step > profile.slice_s and np.median(steps) == 0:
+    if step > profile.slice_s and median(steps) == 0:
         raise InputError(
             f"{path}: rows share times that are {step:g} s apart, but a slice lasts {profile.slice_s:g} s. "
             "The times have been rounded: save them with their fractions of a second, or give --rate HZ."
@@ -79,7 +79,7 @@ def in_g(chunks: Iterable[Samples], axes: Sequence[str], path: Path, guessed: bo
         if one_g is None:
             lengths = magnitudes(samples, axes)
             if (usable := np.isfinite(lengths) & (lengths > 0)).any():
-                gravity = gravity_size(samples.t[usable], samples.values[usable][:, positions])
+                gravity = gravity_size(samples.t[usable], samples.values[:, positions].compress(usable, 0))
                 one_g = _one_g(gravity, lengths[usable], axes, path, guessed)
         if one_g not in (None, 1):
             samples.values[:, positions] /= one_g
@@ -87,8 +87,9 @@ def in_g(chunks: Iterable[Samples], axes: Sequence[str], path: Path, guessed: bo
 
 
 def _one_g(gravity: float, lengths: FloatArray, axes: Sequence[str], path: Path, guessed: bool) -> float:
-    usual, option = float(np.median(lengths)), f"--scale {','.join(axes)}"
-    if gravity < _MOST_GRAVITY_LEFT * (moving := np.percentile(lengths, 75)) and moving > _MOVING:
+    usual, moving = np.sort(lengths)[[len(lengths) // 2, 3 * (len(lengths) - 1) // 4]].tolist()
+    option = f"--scale {','.join(axes)}"
+    if gravity < _MOST_GRAVITY_LEFT * moving and moving > _MOVING:
         raise InputError(
             f"{path}: the acceleration averages out to {gravity:.2g}, so gravity has been removed from it. "
             f"Export the acceleration that includes gravity. If the sensor has failed, "
