@@ -16,7 +16,7 @@ from edge.config.site import Config
 from edge.core.errors import InputError, suggest
 from edge.core.messages import Command, Event
 from edge.daemon.health_alarms import Reasons, SystemMonitor
-from edge.monitor.monitor import Monitor, Output, output_before
+from edge.monitor.monitor import Monitor, Output
 from edge.monitor.shared_timeline import SharedTimeline, share_timelines
 from firmware_bridge.samples import Samples
 from firmware_bridge.sources import silence_limit_s
@@ -208,7 +208,7 @@ class Site:
                 monitor.counters["failures"] += 1
                 reason = f'monitor "{monitor.name}" failed with {type(error).__name__}; see the log'
                 self._failures[monitor.name] = (reason, monotonic_s + FAILURE_REPORTED_S)
-                output = output_before(error)
+                output = monitor.output_before_failure()
             if output.slices:
                 self.filtered_monotonic_s[monitor.name] = monotonic_s
             if output.slices or output.events:

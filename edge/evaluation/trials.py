@@ -63,7 +63,7 @@ def run_trial(profile: Profile, trial: Trial, method: Method) -> Outcome:
     ends_s: list[float] = []
     probabilities: dict[str, list[float]] = {name: [] for name in method.alarms if profile.alarms[name].node}
     rows = _Rows(() if trial.is_normal else gravity_channels(profile), method.unscored_rows)
-    for output in replay(profile, trial.path, method.columns, wants_status=False):
+    for output in replay(profile, trial.path, method.columns, wants_status=False, wants_reasons=False):
         events += output.events
         ends_s += [piece.t for piece in output.slices]
         for name, values in probabilities.items():

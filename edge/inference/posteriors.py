@@ -5,7 +5,7 @@ Given the messages from before and after, slices are independent of each other. 
 
 import functools
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,19 +24,19 @@ _SAFE_TOTAL = 1e-150
 
 
 class Wanted(NamedTuple):
-    nodes: Collection[str]
+    nodes: frozenset[str]
     families: bool
     """Each node's family summed over the slices, or else its own states in each slice."""
-    where_observed: Collection[str] = ()
+    observed: frozenset[str]
+    """The nodes that have a finding in any slice."""
+    where_observed: frozenset[str] = frozenset()
     """Leaves that count only in the slices in which they are observed."""
 
 
 class BatchPlan:
     """The product of the part's tables, a likelihood per node, and the two messages."""
 
-    def __init__(
-        self, variables: Variables, wanted: Wanted, first: bool, slices: int, observed: Collection[str]
-    ) -> None:
+    def __init__(self, variables: Variables, wanted: Wanted, first: bool, slices: int) -> None:
         self._nodes, self._source, self._wanted = variables.nodes, variables.source, wanted
         families = variables.families(first)
         self._tables = [family.table for family in families]
@@ -46,7 +46,7 @@ class BatchPlan:
                 variables.sizes[now] += 1
                 self._tables[number] = np.insert(self._tables[number], variables.sizes[now] - 1, 1.0, axis=-1)
         time = variables.add("", slices)
-        self._observed = {name for name in self._nodes if name in observed or name in wanted.where_observed}
+        self._observed = self._nodes.keys() & (wanted.observed | wanted.where_observed)
         self._varying = self._observed | {n for n in self._nodes if not wanted.families and n in wanted.nodes}
         """The nodes whose likelihood has a time axis."""
         scopes = [family.scope for family in families]

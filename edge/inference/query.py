@@ -13,7 +13,7 @@ from edge.inference.arithmetic import LOGS, log
 from edge.inference.contraction import contract
 from edge.inference.factors import Factor, TooLarge, Variables
 from edge.inference.path import most_likely_path
-from edge.inference.smoothing import expected_counts
+from edge.inference.smoothing import Smoother
 from edge.model.findings import find_node
 from edge.model.graph import decisions_as_inputs, with_ancestors
 from edge.model.network import Evidence, Network, Node
@@ -31,7 +31,7 @@ def beliefs(network: Network, findings: Evidence, nodes: Sequence[str] = ()) -> 
     nodes = nodes or list(network.nodes)
     bearing = _bearing_on(network, [*nodes, *findings])
     try:
-        families = expected_counts(bearing, [[findings]], nodes, every_slice=True).tables
+        families = Smoother(bearing).counts([[findings]], nodes).tables
     except TooLarge:
         # Fewer nodes have fewer ancestors. The one with the most goes first, so that a refusal comes early.
         ancestors = _ancestor_counts(bearing)
@@ -47,7 +47,7 @@ def beliefs(network: Network, findings: Evidence, nodes: Sequence[str] = ()) -> 
 
 def most_probable_explanation(network: Network, findings: Evidence) -> Explanation:
     network = _slice_zero(network)
-    log_evidence = expected_counts(network, [[findings]], ()).log_likelihood
+    log_evidence = Smoother(network).counts([[findings]], ()).log_likelihood
     path = most_likely_path(network, [findings])
     return Explanation(path.states[0], min(math.exp(path.log_probability - log_evidence), 1.0))
 

@@ -9,7 +9,7 @@ A sequence of evidence starts at slice 0.
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -23,11 +23,12 @@ from edge.inference.posteriors import BatchPlan, Wanted
 from edge.inference.stage import Stage
 from edge.inference.weights import NOTHING_CARRIED, Weights
 from edge.model.graph import carried, decisions_as_inputs
-from edge.model.network import Evidence, Network
+from edge.model.network import Evidence, Network, Node
 
 _BATCH_ENTRIES = 2**19
 _TRIAL_SLICES = 32
 _MAX_BATCH_SLICES = 2048
+_PLANS_KEPT = 32
 
 
 @dataclass(frozen=True)
@@ -61,88 +62,106 @@ def smooth(network: Network, slices: Sequence[Evidence]) -> dict[str, FloatArray
 
 
 def smooth_sequences(
-    network: Network, sequences: Sequence[Sequence[Evidence]], nodes: Collection[str], floor: bool = False
+    network: Network, sequences: Sequence[Sequence[Evidence]], nodes: Collection[str]
 ) -> dict[str, FloatArray]:
-    """With the slices of one sequence after those of another. `floor` is as for `Filter`, and is faster."""
-    slices, sizes = sum(map(len, sequences)), {name: len(network.nodes[name].states) for name in nodes}
-    check_history_fits(slices, sum(sizes.values()) or 1, network.source)
-    beliefs = {name: np.empty((slices, size)) for name, size in sizes.items()}
-    for batch in _Smoother(network, sequences, Wanted(sizes, families=False), floor).batches():
-        for name, rows in batch.tables.items():
-            beliefs[name][batch.positions] = rows / rows.sum(axis=1, keepdims=True)
-    return beliefs
+    """With the slices of one sequence after those of another."""
+    return Smoother(network).beliefs(sequences, nodes)
 
 
-def expected_counts(
-    network: Network,
-    sequences: Iterable[Sequence[Evidence]],
-    nodes: Collection[str] | None = None,
-    floor: bool = False,
-    every_slice: bool = False,
-) -> Counts:
-    """A case of a static network is a sequence of one slice.
-
-    With `nodes`, only those are counted, and the leaves among them only where they are observed, unless
-    `every_slice` is set: elsewhere a leaf's counts merely repeat its table, and slow EM down.
-    """
-    parents = {parent.name for node in network.nodes.values() for parent in node.parents}
-    chosen = {name: network.nodes[name] for name in (network.nodes if nodes is None else nodes)}
-    tables = {name: np.zeros(node.table.shape) for name, node in chosen.items()}
-    initials = {
-        name: np.zeros(node.initial.shape) for name, node in chosen.items() if node.initial is not None
-    }
-    log_likelihood = 0.0
-    wanted = Wanted(chosen, True, () if every_slice else set(nodes or ()) - parents)
-    smoother = _Smoother(network, list(sequences), wanted, floor)
-    for batch in smoother.batches():
-        log_likelihood += batch.log_likelihood
-        for name, counts in batch.tables.items():
-            table = (initials if batch.first and name in initials else tables)[name]
-            table[smoother.conditioning.rows(chosen[name], batch.state)] += counts
-    return Counts(tables, initials, log_likelihood)
+def expected_counts(network: Network, sequences: Iterable[Sequence[Evidence]]) -> Counts:
+    """A case of a static network is a sequence of one slice."""
+    return Smoother(network).counts(list(sequences), network.nodes)
 
 
-class _Smoother:
-    def __init__(
-        self, network: Network, sequences: Sequence[Sequence[Evidence]], wanted: Wanted, floor: bool
-    ) -> None:
-        self._network, self._sequences = decisions_as_inputs(network), sequences
-        self._wanted, self._floor = wanted, floor
-        self._observed = set(check_names(itertools.chain(*sequences), self._network.nodes, network.source))
-        self.conditioning = Conditioning(self._network.nodes)
-        self._part_count = len(self.conditioning.parts(None))
+class Smoother:
+    """It keeps its plans from call to call. `floor` is as for `Filter`, and is faster."""
+
+    def __init__(self, network: Network, floor: bool = False) -> None:
+        self.network, self._floor = decisions_as_inputs(network), floor
+        self._conditioning = Conditioning(self.network.nodes)
+        self._part_count = len(self._conditioning.parts(None))
         self._is_static = not carried(network.nodes)
-        self._plans = functools.cache(self._new_plans)
-        self._stage = functools.cache(lambda kind: Stage(self._network, kind[0], floor, kind[1]))
+        self._plans = functools.lru_cache(_PLANS_KEPT)(self._new_plans)
+        self._batch_slices = functools.cache(self._slices_that_fit)
+        self._stage = functools.cache(lambda kind: Stage(self.network, kind[0], floor, kind[1]))
 
-    def batches(self) -> Iterator[_Batch]:
+    def beliefs(
+        self, sequences: Sequence[Sequence[Evidence]], nodes: Collection[str]
+    ) -> dict[str, FloatArray]:
+        slices = sum(map(len, sequences))
+        sizes = {name: len(self.network.nodes[name].states) for name in nodes}
+        check_history_fits(slices, sum(sizes.values()) or 1, self.network.source)
+        beliefs = {name: np.empty((slices, size)) for name, size in sizes.items()}
+        for batch in self._batches(sequences, Wanted(frozenset(nodes), False, self._observed(sequences))):
+            for name, rows in batch.tables.items():
+                beliefs[name][batch.positions] = rows / rows.sum(axis=1, keepdims=True)
+        return beliefs
+
+    def counts(
+        self, sequences: Sequence[Sequence[Evidence]], nodes: Collection[str], to_learn: bool = False
+    ) -> Counts:
+        """`to_learn` leaves out counts that would only repeat a table.
+
+        Those are a leaf's where it is not observed, which slow EM down, and whole slices in which a finding
+        leaves every one of the nodes without a choice.
+        """
+        chosen = {name: self.network.nodes[name] for name in nodes}
+        tables = {name: np.zeros(node.table.shape) for name, node in chosen.items()}
+        initials = {n: np.zeros(node.initial.shape) for n, node in chosen.items() if node.initial is not None}
+        leaves, deciding = frozenset[str](), []
+        if to_learn:
+            leaves = frozenset(nodes) - {p.name for node in self.network.nodes.values() for p in node.parents}
+            deciding = list(map(_deciding_findings, chosen.values(), itertools.repeat(self.network)))
+
+        def is_decided(evidence: Evidence) -> bool:
+            return not any(map(evidence.items().isdisjoint, deciding))
+
+        wanted, log_likelihood = Wanted(frozenset(nodes), True, self._observed(sequences), leaves), 0.0
+        for batch in self._batches(sequences, wanted, is_decided if deciding and all(deciding) else None):
+            log_likelihood += batch.log_likelihood
+            for name, counts in batch.tables.items():
+                table = (initials if batch.first and name in initials else tables)[name]
+                table[self._conditioning.rows(chosen[name], batch.state)] += counts
+        return Counts(tables, initials, log_likelihood)
+
+    def _observed(self, sequences: Sequence[Sequence[Evidence]]) -> frozenset[str]:
+        return frozenset(check_names(itertools.chain(*sequences), self.network.nodes, self.network.source))
+
+    def _batches(
+        self,
+        sequences: Sequence[Sequence[Evidence]],
+        wanted: Wanted,
+        is_left_out: Callable[[Evidence], bool] | None = None,
+    ) -> Iterator[_Batch]:
         waiting: defaultdict[_Kind, list[_Slice]] = defaultdict(list)
-        batch_slices, start = functools.cache(self._batch_slices), 0
-        for sequence in self._sequences:
+        start = 0
+        for sequence in sequences:
             for kind, one in self._messages(sequence, start):
+                if is_left_out and not (kind[0] or self._is_static) and is_left_out(one[2]):
+                    continue
                 (batch := waiting[kind]).append(one)
-                if len(batch) > 1 and len(batch) > batch_slices(kind):
+                if len(batch) > 1 and len(batch) > self._batch_slices(wanted, kind):
                     waiting[kind] = [batch.pop()]
-                    yield from self._work_out(kind, batch)
+                    yield from self._work_out(wanted, kind, batch)
             start += len(sequence)
         for kind, batch in waiting.items():
-            yield from self._work_out(kind, batch)
+            yield from self._work_out(wanted, kind, batch)
 
-    def _batch_slices(self, kind: _Kind) -> int:
+    def _slices_that_fit(self, wanted: Wanted, kind: _Kind) -> int:
         try:
-            entries = max(plan.entries for plan in self._plans(kind, _TRIAL_SLICES))
+            entries = max(plan.entries for plan in self._plans(wanted, kind, _TRIAL_SLICES))
         except TooLarge:
             return 1
         return min(max(_BATCH_ENTRIES * _TRIAL_SLICES // entries, 1), _MAX_BATCH_SLICES)
 
-    def _new_plans(self, kind: _Kind, slices: int) -> list[BatchPlan]:
-        (first, state), source = kind, self._network.source
-        parts = (Variables(nodes, source) for nodes in self.conditioning.parts(state))
-        return [BatchPlan(variables, self._wanted, first, slices, self._observed) for variables in parts]
+    def _new_plans(self, wanted: Wanted, kind: _Kind, slices: int) -> list[BatchPlan]:
+        (first, state), source = kind, self.network.source
+        parts = (Variables(nodes, source) for nodes in self._conditioning.parts(state))
+        return [BatchPlan(variables, wanted, first, slices) for variables in parts]
 
-    def _work_out(self, kind: _Kind, batch: list[_Slice]) -> Iterator[_Batch]:
+    def _work_out(self, wanted: Wanted, kind: _Kind, batch: list[_Slice]) -> Iterator[_Batch]:
         positions, numbers, evidence, befores, afters = zip(*batch, strict=True)
-        for part, plan in enumerate(self._plans(kind, len(batch))):
+        for part, plan in enumerate(self._plans(wanted, kind, len(batch))):
             before, after = ([messages[part] for messages in side] for side in (befores, afters))
             tables, totals = plan.posteriors(numbers, evidence, before, after)
             # The backward message has brought the later slices into slice 0, unless none was passed.
@@ -153,13 +172,13 @@ class _Smoother:
     def _messages(self, slices: Sequence[Evidence], start: int) -> Iterator[tuple[_Kind, _Slice]]:
         nothing = [NOTHING_CARRIED] * self._part_count
         kinds = [
-            (False, self.conditioning.state_in(one)) if n else (True, None) for n, one in enumerate(slices)
+            (False, self._conditioning.state_in(one)) if n else (True, None) for n, one in enumerate(slices)
         ]
         if self._is_static or not slices:
             yield from ((kinds[n], (start + n, n, one, nothing, nothing)) for n, one in enumerate(slices))
             return
         sizes = [part.joint_states for part in self._stage(kinds[0]).parts]
-        check_history_fits(len(slices), sum(sizes) + 50 * len(sizes), self._network.source)
+        check_history_fits(len(slices), sum(sizes) + 50 * len(sizes), self.network.source)
         history = [nothing]
         for number, evidence in enumerate(slices):
             history.append(self._stage(kinds[number]).advance(number, history[-1], evidence)[: len(sizes)])
@@ -170,3 +189,13 @@ class _Smoother:
             if number:
                 slots = (stage := self._stage(kinds[number])).observe(slices[number])
                 after = [part.backward(after[part.number], slots, self._floor) for part in stage.parts]
+
+
+def _deciding_findings(node: Node, network: Network) -> list[tuple[str, str]]:
+    """The states of its parents under which the node's table has only zeros and ones."""
+    return [
+        (parent.name, state)
+        for axis, parent in enumerate(node.parents)
+        for number, state in enumerate(network.nodes[parent.name].states)
+        if not parent.previous and not (node.table.take(number, axis) % 1).any()
+    ]

@@ -21,9 +21,9 @@ class BeliefState(msgspec.Struct):
 
 
 class Belief:
-    def __init__(self, profile: Profile, published: Sequence[str] | None) -> None:
+    def __init__(self, profile: Profile, published: Sequence[str] | None, wants_reasons: bool) -> None:
         """`published` includes the nodes that alarms are on. None stands for just those."""
-        self._profile = profile
+        self._profile, self._wants_reasons = profile, wants_reasons
         self._filter = profile.prior.fork()
         self._alarms = profile.alarm_states
         self._published = published or tuple({node: None for node, _ in self._alarms.values()})
@@ -80,6 +80,8 @@ class Belief:
         return self.beliefs.get(node) or self._filter.belief(node)
 
     def grounds(self, alarm: str, again: bool = False) -> Grounds:
+        if not self._wants_reasons:
+            return Grounds(())
         profile, spec = self._profile, self._profile.alarms[alarm]
         node, states = (spec.again.node, spec.again.states) if again and spec.again else self._alarms[alarm]
         because = explain(self._history, self._filter, profile, node, states)

@@ -31,7 +31,6 @@ from edge.signals.run import Run
 from firmware_bridge.samples import Samples
 
 _NOT_BLAMED: Set[str] = frozenset()
-_DONE = "monitor_output"
 
 
 class Slice(msgspec.Struct, frozen=True, eq=False, gc=False):
@@ -60,12 +59,6 @@ class Output(NamedTuple):
     events: list[Event]
 
 
-def output_before(error: Exception) -> Output:
-    """What a monitor had done when it failed. Its alarms have moved on, and will not repeat those events."""
-    output: Output = error.__dict__.get(_DONE, Output([], []))
-    return output
-
-
 class Monitor:
     def __init__(
         self,
@@ -74,8 +67,12 @@ class Monitor:
         feeds: Sequence[Feed] = (Feed(),),
         new_id: Callable[[], str] = random_id,
         wants_status: bool = True,
+        wants_reasons: bool = True,
     ) -> None:
-        """Without `wants_status` it is quicker, but its slices have only the beliefs that alarms are on."""
+        """Without `wants_status` it is quicker, but its slices have only the beliefs that alarms are on.
+
+        Without `wants_reasons`, alarms on a node have no `because` and no `action`.
+        """
         self.name, self.profile, self.feeds, self._wants_status = name, profile, feeds, wants_status
         self.counters: Counter[str] = Counter()
         self.quiet = False
@@ -88,10 +85,10 @@ class Monitor:
         self._blind = False
         self._run_slices = MAX_RUN_SLICES
         self._signals = Signals(profile)
-        self._belief = Belief(
-            profile, profile.publish if wants_status or self._signals.read_beliefs else None
-        )
+        published = profile.publish if wants_status or self._signals.read_beliefs else None
+        self._belief = Belief(profile, published, wants_reasons)
         self._ticked_monotonic_s: float | None = None
+        self._unreported: Output | None = None
 
     @property
     def t(self) -> float:
@@ -186,10 +183,15 @@ class Monitor:
                     self.counters["skipped_slices"] += closed.skipped
                 while done < len(checked.availability):
                     done += self._filter_run(closed, checked, done, output)
-        except Exception as error:
-            error.__dict__[_DONE] = output
+        except Exception:
+            self._unreported = output
             raise
         return output
+
+    def output_before_failure(self) -> Output:
+        """After an exception. Its alarms have moved on, and will not repeat those events."""
+        output, self._unreported = self._unreported, None
+        return output or Output([], [])
 
     def _before_rows(self) -> None:
         if not self.timeline.started:

@@ -8,9 +8,9 @@ import pytest
 from edge import Filter
 from edge.inference import query
 from edge.inference.path import most_likely_path
-from edge.inference.smoothing import expected_counts, smooth, smooth_sequences
+from edge.inference.smoothing import Smoother, expected_counts, smooth
 from edge.profiles.loading import SHIPPED, load_profile
-from tests.support.networks import Unrolled, example, family, random_evidence, random_network
+from tests.support.networks import Unrolled, example, family, random_evidence, random_network, typed
 
 seeds = pytest.mark.parametrize("seed", range(20))
 
@@ -73,8 +73,8 @@ def test_long_batches_of_many_sequences_give_what_short_ones_do():
         rng = np.random.default_rng(seed)
         network = random_network(rng, 5)
         sequences = [random_evidence(rng, network, 3) for _ in range(20)]
-        together = smooth_sequences(network, sequences, network.nodes, floor=True)
-        counts = expected_counts(network, sequences, floor=True)
+        together = Smoother(network, floor=True).beliefs(sequences, network.nodes)
+        counts = Smoother(network, floor=True).counts(sequences, network.nodes)
         apart = [(smooth(network, one), expected_counts(network, [one])) for one in sequences]
         assert counts.log_likelihood == close(sum(own.log_likelihood for _, own in apart))
         for name in network.nodes:
@@ -133,9 +133,39 @@ def test_a_chosen_leaf_is_counted_only_where_it_is_observed():
     network = example("umbrella")
     slices = [{}, {"Umbrella": "yes"}, {}, {"Umbrella": [0.2, 1]}]
     unrolled = Unrolled(network, slices)
-    counts = expected_counts(network, [slices], ["Umbrella"])
+    counts = Smoother(network).counts([slices], ["Umbrella"], to_learn=True)
     assert list(counts.tables) == ["Umbrella"]
     assert counts.tables["Umbrella"] == close(
         sum(unrolled.posterior(("Rain", n), ("Umbrella", n)) for n in (1, 3))
+    )
+    assert counts.log_likelihood == close(math.log(unrolled.eliminate("marginalize")))
+
+
+def test_slices_that_leave_a_node_no_choice_are_not_counted_for_learning():
+    network = typed("""
+        [nodes.Tried]
+        states = ["no", "yes"]
+        table = [0.5, 0.5]
+        [nodes.Worked]
+        states = ["no", "yes"]
+        parents = ["Tried"]
+        table = [[1, 0], [0.3, 0.7]]
+        [nodes.Lit]
+        states = ["no", "yes"]
+        parents = ["Lit@prev", "Worked"]
+        initial = "no"
+        table = [[[0.9, 0.1], [0.2, 0.8]], [[0.4, 0.6], [0.1, 0.9]]]
+        """)
+    slices = [
+        {"Tried": "yes"},
+        {"Tried": "no"},
+        {"Tried": "yes"},
+        {"Tried": "no", "Lit": "yes"},
+        {"Lit": [1, 0.5]},
+    ]
+    unrolled = Unrolled(network, slices)
+    counts = Smoother(network).counts([slices], ["Worked"], to_learn=True)
+    assert counts.tables["Worked"] == close(
+        sum(unrolled.posterior(("Tried", n), ("Worked", n)) for n in (0, 2, 4))
     )
     assert counts.log_likelihood == close(math.log(unrolled.eliminate("marginalize")))

@@ -59,7 +59,7 @@ def read_cases(
         ends_s: list[float] = []
         evidence: list[Evidence] = []
         features: dict[str, list[float]] = {name: [] for name in inputs}
-        for slices, _ in replay(measuring, trial.path, columns, wants_status=False):
+        for slices, _ in replay(measuring, trial.path, columns, wants_status=False, wants_reasons=False):
             ends_s += [piece.t for piece in slices]
             evidence += [piece.evidence for piece in slices]
             for name, values in features.items():

@@ -7,9 +7,9 @@ Edges, curves and classifiers are learned in the first round only, or they would
 
 import itertools
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,7 +20,7 @@ from edge.core.errors import InputError
 from edge.evaluation.labels import labels_of
 from edge.evaluation.parallel import Mapper
 from edge.inference.filter import ImpossibleEvidence
-from edge.inference.smoothing import Counts, expected_counts, smooth_sequences
+from edge.inference.smoothing import Counts, Smoother
 from edge.model.graph import with_ancestors
 from edge.model.network import Network, Node
 from edge.observations.base import Observation
@@ -41,7 +41,7 @@ from edge.workbench.parameters.wearer import guarded, risk_ratios
 MAX_ROUNDS = 30
 CONVERGED_CHANGE = 0.005
 """In any probability. The likelihood would hide the rare events that matter among the many dull slices."""
-_CASES_PER_PLAN = 16
+_CASES_PER_GROUP = 32
 
 
 @dataclass(frozen=True)
@@ -105,9 +105,9 @@ class _Steps:
         observations = {n: _updated(o, estimate.learned.get(n, {})) for n, o in self._observations.items()}
         observer = Observer(observations, network, self._profile.features, {}, network.source)
         smoothed = {name for one in observations.values() for name in _causes(one, network.nodes[one.node])}
-        size = math.ceil(len(cases) / max(8, len(cases) // _CASES_PER_PLAN))
+        size = math.ceil(len(cases) / max(8, len(cases) // _CASES_PER_GROUP))
         groups = [cases[start : start + size] for start in range(0, len(cases), size)]
-        expect = partial(_expect, network, self._targets.nodes, smoothed)
+        expect = partial(_expect, cache(partial(_smoother, network)), self._targets.nodes, smoothed)
         parts = self._mapper(
             lambda group: expect([case.observed_by(observer, self._profile) for case in group]),
             groups,
@@ -179,22 +179,29 @@ def _has_converged(before: _Estimate, after: _Estimate, _: Sequence[float]) -> b
     )
 
 
-def _expect(
-    network: Network, nodes: Sequence[str], smoothed: Collection[str], cases: Sequence[Case]
-) -> _Expected:
+def _smoother(network: Network, observed: frozenset[str]) -> Smoother:
     """Nodes that no evidence bears on are left out: counting them would only echo their present tables."""
+    return Smoother(replace(network, nodes=with_ancestors(network.nodes, observed)), floor=True)
+
+
+def _expect(
+    smoother_for: Callable[[frozenset[str]], Smoother],
+    nodes: Sequence[str],
+    smoothed: Collection[str],
+    cases: Sequence[Case],
+) -> _Expected:
     observed = {name for case in cases for evidence in case.evidence for name in evidence} | {*smoothed}
     if not observed:
         return _Expected([], {})
-    relevant = replace(network, nodes=with_ancestors(network.nodes, observed))
-    counted = [name for name in nodes if name in relevant.nodes]
+    smoother = smoother_for(frozenset(observed))
+    counted = [name for name in nodes if name in smoother.network.nodes]
     sequences = [[{}, *case.evidence] for case in cases]
     try:
-        counts = [expected_counts(relevant, sequences, counted, floor=True)] if counted else []
-        beliefs = smooth_sequences(relevant, sequences, smoothed, floor=True) if smoothed else {}
+        counts = [smoother.counts(sequences, counted, to_learn=True)] if counted else []
+        beliefs = smoother.beliefs(sequences, smoothed) if smoothed else {}
     except ImpossibleEvidence as error:
         for case in cases if len(cases) > 1 else ():
-            _expect(network, nodes, smoothed, [case])  # Raises, with the name of the recording at fault.
+            _expect(smoother_for, nodes, smoothed, [case])  # Raises, with the name of the recording at fault.
         raise InputError(
             f"{cases[0].trial.path}: under the profile, its labels and readings cannot both be true "
             f"({error}). Correct the labels, or allow for them in the tables."
