@@ -19,7 +19,9 @@ from edge.storage.reader import Reader
 
 log = logging.getLogger(__name__)
 
-TICK_S = 0.25
+TICK_S = 0.23
+TICK_SLACK_S = 0.05
+"""A tick waits this long for a source to wake the loop, as each wake-up costs more than a tick."""
 
 
 class Daemon:
@@ -46,7 +48,7 @@ class Daemon:
             log.info("ready")
             tick_due_s = 0.0
             while not self._inbox.stop_requested:
-                has_requests = self._inputs.wait(tick_due_s, self._inbox.wakeup_fd)
+                has_requests = self._inputs.wait(tick_due_s + TICK_SLACK_S, self._inbox.wakeup_fd)
                 now_s = time.monotonic()
                 # Before a tick, every source is read: what waits at a port is not silence.
                 self._read_sources(everything=now_s >= tick_due_s)

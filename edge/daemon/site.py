@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import msgspec
-import numpy as np
 
 from edge.alarms.board import random_id
 from edge.alarms.system import SYSTEM, TEST_ALARM, source_alarm
@@ -54,7 +53,7 @@ class Site:
         self._failures: dict[str, tuple[str, float]] = {}
 
     def feed(self, source: str, samples: Samples, monotonic_s: float) -> Outputs:
-        if not np.isnan(samples.values).all():
+        if any(value == value for value in samples.values.flat):  # Not NaN. Usually the first will do.
             self.heard_monotonic_s[source] = monotonic_s
         elif source in self._silent_when_empty:
             return []  # Empty rows from a dead bus would have each of its monitors raise its own alarm.
