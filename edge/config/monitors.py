@@ -1,9 +1,8 @@
 """From `[[monitor]]` tables to each monitor's profile, and what it takes from each source."""
 
-import functools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -13,6 +12,7 @@ import msgspec
 from edge.config.findings import taking_findings
 from edge.core.documents import convert
 from edge.core.errors import InputError, nearest, suggest
+from edge.core.sharing import shared
 from edge.monitor.channels import ChannelRule, ChannelRules
 from edge.monitor.timeline import Feed
 from edge.mqtt.topics import check_name
@@ -148,8 +148,6 @@ class _Planner:
         loaded: LoadedProfiles,
     ) -> None:
         self._sources, self._config_path, self._packages = sources, config_path, packages
-        self._shared: Callable[[Any], Any] = functools.cache(lambda channels: channels)
-        """Thousands of monitors have the same few sets of channels."""
         self._profiles = loaded
         self._timeouts_s = {name: silence_limit_s(source) for name, source in sources.items()}
         self._columns = {
@@ -238,8 +236,8 @@ class _Planner:
         offered = [
             c for c in unmapped if known is None or pattern.replace("{channel}", c).casefold() in known
         ]
-        optional = self._shared(frozenset(offered if known is None else ()))
-        rules = ChannelRules(self._shared((*offered, *mapped)), pattern, mapped)
+        optional = shared(frozenset(offered if known is None else ()))
+        rules = ChannelRules(shared((*offered, *mapped)), pattern, mapped)
         return Feed(source, rules, self._timeouts_s[source], optional=optional)
 
     def _misspelt_partner(

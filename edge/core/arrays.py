@@ -12,13 +12,13 @@ BoolArray: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
 
 if TYPE_CHECKING:
     Floats: TypeAlias = array[float]
-    """A list of numbers in a quarter of the memory, for a state that thousands of monitors hold."""
+    """A list of numbers in single precision, for a state that thousands of monitors hold."""
 else:
     Floats = array
 
 
 def no_floats() -> Floats:
-    return array("d")
+    return array("f")
 
 
 def median(values: Iterable[float]) -> float:

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 MAX_STATE_BYTES = 256 * 2**20
 _ARRAY = 1
-_SMALL_STATE_BYTES = 2**13
+SMALL_STATE_BYTES = 2**13
 
 
 def pack(value: object) -> msgspec.Raw:
@@ -31,10 +31,10 @@ def unpack(data: msgspec.Raw | bytes, kind: type[T]) -> T:
 
 def dump(value: object, compress: bool = True) -> bytes:
     """It has a checksum either way."""
-    if len(packed := pack(value)) > _SMALL_STATE_BYTES or not compress:
+    if len(packed := pack(value)) > SMALL_STATE_BYTES or not compress:
         return zlib.compress(packed, int(compress))
-    # Thousands of small ones are kept. With the default window, setting up takes longer than compressing.
-    stream = zlib.compressobj(9, wbits=13, memLevel=5)
+    # With the default window, setting up takes longer than compressing.
+    stream = zlib.compressobj(1, wbits=13, memLevel=5)
     return stream.compress(packed) + stream.flush()
 
 
@@ -56,7 +56,7 @@ def _encode_numpy(value: Any) -> Any:
 
 
 def _as_floats(kind: type, value: Any) -> Any:
-    return array("d", value) if kind is array else value
+    return array("f", value) if kind is array else value
 
 
 def _decode_array(_code: int, data: memoryview) -> Any:

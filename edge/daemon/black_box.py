@@ -8,6 +8,7 @@ import numpy as np
 
 from edge.alarms.alarm import ROUNDING_S
 from edge.core.messages import Event
+from edge.daemon.compact_states import Compactor, CompactState
 from edge.monitor.channels import merged
 from edge.monitor.monitor import Monitor, Output
 from edge.storage.records import BlackBox
@@ -23,7 +24,7 @@ MAX_VALUES = 500_000
 
 @dataclass(slots=True)
 class _Segment:
-    state: bytes
+    state: CompactState
     start_t: float
     blocks: list[tuple[tuple[str, ...], bytearray, bytearray]] = field(default_factory=list)
     """Channels, times and values. As bytes, since thousands of monitors each keep a minute of tiny arrays."""
@@ -52,9 +53,9 @@ class _OpenBox:
 
 
 class BlackBoxRecorder:
-    def __init__(self, monitor: Monitor, phase: float = 0.0) -> None:
+    def __init__(self, monitor: Monitor, compactor: Compactor, phase: float = 0.0) -> None:
         """`phase` shortens the first segment by that share, so that a site's monitors take turns to save."""
-        self._monitor = monitor
+        self._monitor, self._compactor, self.phase = monitor, compactor, phase
         self._segment_s = max(BEFORE_S, MIN_SLICES * monitor.profile.slice_s)
         self._open: list[_OpenBox] = []
         self._suppressed = {n: a.occurrence for n, a in monitor.alarms.state.alarms.items() if a.suppressed}
@@ -67,7 +68,7 @@ class BlackBoxRecorder:
 
     def restart(self) -> None:
         """Call when something other than samples has changed the monitor: no replay could repeat that."""
-        self._segments = [self._new_segment()]
+        self._segments = [self._new_segment(self._monitor.save(open_slice=False))]
 
     def record(self, output: Output) -> bytes | None:
         """Gives the monitor's state if it has just been saved."""
@@ -96,8 +97,8 @@ class BlackBoxRecorder:
             return None
         if length_s < 2 * self._segment_s:  # Else the timeline has only leapt to its source's clock.
             self._lead_s = 0.0
-        self._segments = [newest, self._new_segment()]
-        return self._segments[-1].state
+        self._segments = [newest, self._new_segment(state := self._monitor.save(open_slice=False))]
+        return state
 
     def boxes(self, closing: bool = False) -> Iterator[BlackBox]:
         """Each is given twice: at once, in case the power fails, and again AFTER_S later."""
@@ -110,8 +111,8 @@ class BlackBoxRecorder:
                 box.stored = True
                 yield self._packed(box)
 
-    def _new_segment(self) -> _Segment:
-        return _Segment(self._monitor.save(open_slice=False), self._monitor.t)
+    def _new_segment(self, state: bytes) -> _Segment:
+        return _Segment(self._compactor.compact(state), self._monitor.t)
 
     def _packed(self, box: _OpenBox) -> BlackBox:
         event, profile = box.event, self._monitor.profile
@@ -125,7 +126,7 @@ class BlackBoxRecorder:
             event.t,
             str(profile.path.absolute()),
             _as_it_ran(self._monitor),
-            box.segment.state,
+            box.segment.state.saved(),
             merged([*box.segment.parts(), end]),
         )
 

@@ -1,6 +1,7 @@
 """The daemon: sources in, monitors, outputs out. This thread never waits for a disk, a broker or a client."""
 
 import logging
+import sys
 import time
 from collections import Counter
 from datetime import datetime
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 TICK_S = 0.23
 TICK_SLACK_S = 0.05
 """A tick waits this long for a source to wake the loop, as each wake-up costs more than a tick."""
+SWITCH_S = 0.0005
+"""How long a busy loop makes the storage and MQTT threads wait after each of their system calls."""
 
 
 class Daemon:
@@ -40,6 +43,7 @@ class Daemon:
         self._control = ControlServer(config.paths.socket, self._handler.serve)
 
     def run(self) -> None:
+        sys.setswitchinterval(SWITCH_S)
         try:
             self._site.apply_quiet_hours(datetime.now())
             self._read_sources(everything=True)  # This opens the ports.

@@ -87,7 +87,7 @@ class DaemonOutputs:
             if output.slices:
                 self._beat(output.slices[-1], monotonic_s)
                 if self.state_publisher:
-                    self.state_publisher.beliefs(monitor, output.slices[-1], monotonic_s)
+                    self.state_publisher.beliefs(monitor, monotonic_s)
 
     def emit(self, monitor: str, events: Sequence[Event]) -> list[Event]:
         """Commit the monitor's state with these events, and pass them on. Returns them with their time."""

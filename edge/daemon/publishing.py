@@ -9,7 +9,7 @@ from edge.control.status import Health
 from edge.core.messages import AlarmStatus
 from edge.daemon.recording import SiteRecorder, status_words
 from edge.daemon.site import Site
-from edge.monitor.monitor import Slice
+from edge.monitor.monitor import Filtered
 from edge.mqtt.publisher import Publisher
 from edge.storage.records import Checkpoint
 
@@ -33,7 +33,7 @@ class StatePublisher:
         self._interval_s = interval_s and max(interval_s, len(site.monitors) / MAX_BELIEFS_PER_S)
         self._topics = topics = publisher.topics
         self._published = {name: _Published() for name in site.members}
-        self._deferred: dict[str, Slice] = {}
+        self._deferred: dict[str, Filtered] = {}
         for name in site.members:
             self.alarms(name)
         for name in site.monitors:
@@ -54,7 +54,9 @@ class StatePublisher:
                 published[name] = status
                 self._publisher.retain(self._topics.alarm(monitor, name), msgspec.json.encode(status), urgent)
 
-    def beliefs(self, monitor: str, newest: Slice, monotonic_s: float) -> None:
+    def beliefs(self, monitor: str, monotonic_s: float) -> None:
+        if (newest := self._site.monitors[monitor].latest) is None:
+            return
         if monotonic_s >= self._published[monitor].beliefs_due_s:
             self._deferred.pop(monitor, None)
             self._publish_beliefs(monitor, newest, monotonic_s)
@@ -71,7 +73,7 @@ class StatePublisher:
     def health(self, health: Health) -> None:
         self._publisher.retain(self._topics.health, msgspec.json.encode(health), urgent=False)
 
-    def _publish_beliefs(self, monitor: str, newest: Slice, monotonic_s: float) -> None:
+    def _publish_beliefs(self, monitor: str, newest: Filtered, monotonic_s: float) -> None:
         published = self._published[monitor]
         published.beliefs_due_s = monotonic_s + self._interval_s
         self.alarms(monitor, urgent=False)

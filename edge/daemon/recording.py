@@ -1,21 +1,21 @@
 """What the daemon stores and when: events, beliefs, checkpoints, black boxes and the journal."""
 
-import functools
 import itertools
 import operator
 from array import array
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
 from edge.alarms.system import SYSTEM
+from edge.core.sharing import shared_mapping
 from edge.daemon import clocks
 from edge.daemon.alive import Alive, AliveFile
 from edge.daemon.black_box import BlackBoxRecorder
+from edge.daemon.compact_states import Compactor
 from edge.daemon.site import Member, Site
-from edge.monitor.monitor import Output, Slice
+from edge.monitor.monitor import Filtered, Output, Slice
 from edge.storage.records import BELIEF_HEARTBEAT_S, BeliefRow, Checkpoint, Note, Record
 from edge.storage.writer import Writer
 
@@ -42,8 +42,10 @@ class SiteRecorder:
         self._life_safety = [
             m for m in site.monitors.values() if any(spec.life_safety for spec in m.alarms.specs.values())
         ][:MAX_ALIVE_MONITORS]
+        compactors = {monitor.profile: Compactor() for monitor in site.monitors.values()}
+        # A site's monitors take turns at saving and at the heartbeat, or all would wait for the disk at once.
         self._black_boxes = {
-            name: BlackBoxRecorder(monitor, number / len(site.monitors))
+            name: BlackBoxRecorder(monitor, compactors[monitor.profile], phase=number / len(site.monitors))
             for number, (name, monitor) in enumerate(site.monitors.items())
         }
         self._open_black_boxes: dict[str, BlackBoxRecorder] = {}
@@ -76,8 +78,7 @@ class SiteRecorder:
         for piece in output.slices:
             if _has_changed(piece, self._logged.get(monitor)):
                 first = not self._logged  # Whoever has just set it up looks for beliefs at once.
-                # A site's monitors take turns at the heartbeat, or all their rows would wait at once.
-                phase = 0.0 if monitor in self._logged else len(self._logged) / len(self._black_boxes)
+                phase = 0.0 if monitor in self._logged else recorder.phase
                 self._logged[monitor] = _Logged(
                     piece.t - phase * BELIEF_HEARTBEAT_S,
                     array("d", _probabilities(piece)),
@@ -137,9 +138,6 @@ def _probabilities(piece: Slice) -> list[float]:
     return [probability for belief in piece.beliefs.values() for probability in belief.values()]
 
 
-def status_words(piece: Slice) -> Mapping[str, str]:
+def status_words(piece: Filtered) -> Mapping[str, str]:
     """Its status without the measures, which change all the time. Like monitors share the result."""
-    return _words(tuple([pair for pair in piece.status.items() if isinstance(pair[1], str)]))
-
-
-_words: Callable[[tuple[tuple[str, object], ...]], Mapping[str, Any]] = functools.lru_cache(256)(dict)
+    return shared_mapping([(key, word) for key, word in piece.status.items() if isinstance(word, str)])

@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from edge.model.graph import carried, independent_parts
 from edge.model.network import Evidence, Node
 
@@ -53,7 +55,7 @@ def without_idle_parents(node: Node) -> Node:
     for axis, parent in reversed(list(enumerate(node.parents))):
         if not parent.previous and (node.table == node.table.take([0], axis)).all():
             parents = node.parents[:axis] + node.parents[axis + 1 :]
-            node = replace(node, parents=parents, table=node.table.take(0, axis))
+            node = replace(node, parents=parents, table=np.asarray(node.table.take(0, axis)))
     return node
 
 

@@ -52,7 +52,9 @@ class Stage:
         # Slice 0 is computed once, so there is nothing to gain from preparing it.
         room = 0 if first or self._delegates else min(_MAX_LOOKUP_ENTRIES, _ENTRIES_IN_ALL // len(self.nodes))
         # Packing saves a call and no more, so it gets less room. So do stages of which there are several.
-        rooms = Room(room, room // 4, room // 4) if state is None else Room(room // 16, room // 16, room // 32)
+        rooms = (
+            Room(room, room // 4, room // 4) if state is None else Room(room // 16, room // 16, room // 32)
+        )
         groups = self._conditioning.parts(state)
         if state is not None:
             groups = [{name: without_idle_parents(node) for name, node in one.items()} for one in groups]

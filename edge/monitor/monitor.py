@@ -33,13 +33,20 @@ from firmware_bridge.samples import Samples
 _NOT_BLAMED: Set[str] = frozenset()
 
 
-class Slice(msgspec.Struct, frozen=True, eq=False, gc=False):
+class Filtered(msgspec.Struct, frozen=True, eq=False, gc=False):
+    """What was found in one slice."""
+
     t: float
     """Its end."""
     evidence: Evidence
     beliefs: Beliefs
     probabilities: dict[str, float]
     status: dict[str, str | float]
+
+
+class Slice(Filtered, frozen=True, eq=False):
+    """The same, with what it was found from."""
+
     features: Mapping[str, FloatArray]
     """Of the whole run that it was measured in."""
     position: int
@@ -76,7 +83,7 @@ class Monitor:
         self.name, self.profile, self.feeds, self._wants_status = name, profile, feeds, wants_status
         self.counters: Counter[str] = Counter()
         self.quiet = False
-        self.latest: Slice | None = None
+        self.latest: Filtered | None = None
         self.alarms = AlarmBoard(name, profile.alarms, new_id)
         self.timeline = Timeline(profile.slice_s, list(profile.channels), feeds, self.counters)
         self._sensors = Sensors(profile, feeds, self._channels_of, self.counters)
@@ -219,8 +226,9 @@ class Monitor:
             if self.profile.prior.particles:
                 status["effective_sample_size"], conditions[LOST_TRACK] = belief.sampling()
             chances, rows = belief.probabilities(), (closed.samples, bounds[at], bounds[at + 1])
-            self.latest = Slice(t, evidence, belief.beliefs, chances, status, run.features, index, *rows)
-            output.slices.append(self.latest)
+            output.slices.append(
+                Slice(t, evidence, belief.beliefs, chances, status, run.features, index, *rows)
+            )
             board.quiet = self.quiet or not in_service
             if at in checked.buttons:
                 output.events.extend(self._obey_buttons(checked.buttons[at], conditions, t))
@@ -232,6 +240,7 @@ class Monitor:
                 self._run_slices = count = index + 1
                 self._measure(closed, checked, first, count, causes, beliefs)
                 break
+        self.latest = Filtered(t, evidence, belief.beliefs, chances, status)
         self._run_slices = min(2 * self._run_slices, MAX_RUN_SLICES)
         self._blamed = run.blamed.get(count - 1, _NOT_BLAMED)
         self.counters["slices"] += count

@@ -1,11 +1,11 @@
 """Which channels and sources have fallen silent. Silence is a fault, never evidence."""
 
-import functools
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 import msgspec
 
+from edge.core.sharing import shared_mapping
 from edge.monitor.timeline import Feed
 from edge.profiles.channels import IN_SERVICE, ChannelSpec
 
@@ -15,7 +15,6 @@ POLLED_AFTER_SLICES = 60
 POLLED_BUTTON_STALE_S = 5.0
 _INTERVAL_MEMORY = 0.8
 _POLL_JITTER = 1.25
-_shared: Callable[[tuple[tuple[str, float], ...]], Mapping[str, float]] = functools.lru_cache(64)(dict)
 
 
 class PresenceState(msgspec.Struct, omit_defaults=True, gc=False):
@@ -44,8 +43,8 @@ class Presence:
         channels_of: Callable[[Feed], Sequence[str]],
     ) -> None:
         self._specs, self._lacking, self._feeds, self._channels_of = channels, lacking, feeds, channels_of
-        self._timeouts_s = _shared(
-            tuple((n, feed.timeout_s) for feed in feeds for n in feed.rules or channels)
+        self._timeouts_s = shared_mapping(
+            (n, feed.timeout_s) for feed in feeds for n in feed.rules or channels
         )
         self.restore(PresenceState())
 

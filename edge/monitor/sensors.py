@@ -13,6 +13,7 @@ import numpy as np
 
 from edge.core.arrays import IntArray
 from edge.core.channel_status import ChannelState, ChannelStatus
+from edge.core.sharing import shared, shared_mapping
 from edge.monitor.buttons import ButtonEvent, ButtonState, button_events
 from edge.monitor.presence import Presence, PresenceState
 from edge.monitor.quality import Flaw, Quality, QualityState
@@ -195,7 +196,10 @@ class Sensors:
         if overdue := state.out_of_service_s >= limit_s:
             faults.insert(0, f"out of service for more than {limit_s / 3600:g} h")
         serving = state.in_service or overdue
-        return _shared(frozenset(live if serving else ()), frozenset(state.silent_s), serving), faults
+        availability = Availability(
+            frozenset(live if serving else ()), frozenset(state.silent_s), _NONE, serving
+        )
+        return shared(availability), faults
 
     def _count(self, possible: Mapping[str, Series], edges_s: Sequence[float]) -> None:
         """For the rates and latest readings in `status`."""
@@ -210,7 +214,7 @@ class Sensors:
             span_s >= RATE_WINDOW_S * (1 if self._rates_hz else 0.2)
             and sum(counts.values()) >= 3 * len(counts) > 0
         ):
-            self._rates_hz = _rates_hz(tuple(counts.items()), round(span_s, 6))
+            self._rates_hz = shared_mapping((name, float(f"{n / span_s:.3g}")) for name, n in counts.items())
             self._counts, self._counted_from_s = {}, edges_s[-1]
 
 
@@ -240,16 +244,6 @@ def _patterns(
         out_of_range = [name for name, mark in zip(impossible, marks[channels:], strict=True) if mark]
         patterns += [_Pattern(marks[:feeds], present, out_of_range, in_service)] * len(list(alike))
     return patterns
-
-
-@functools.lru_cache(256)
-def _rates_hz(counts: tuple[tuple[str, int], ...], span_s: float) -> Mapping[str, float]:
-    return {name: float(f"{count / span_s:.3g}") for name, count in counts}
-
-
-@functools.lru_cache(256)
-def _shared(live: Set[str], fitted: Set[str], in_service: bool) -> Availability:
-    return Availability(live, fitted, _NONE, in_service)
 
 
 @functools.lru_cache(64)

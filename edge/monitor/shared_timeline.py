@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from edge.core.arrays import IntArray
+from edge.core.sharing import shared
 from edge.monitor.channels import ChannelRule
 from edge.monitor.monitor import Monitor, Output
 from edge.monitor.timeline import ClosedSlices, Feed, Timeline
@@ -92,9 +93,8 @@ class SharedTimeline:
             for column, name in enumerate(wide):
                 monitor, _, channel = name.partition("/")
                 found[monitor][channel] = column
-            alike: dict[tuple[str, ...], tuple[str, ...]] = {}
             self._columns = {
-                monitor: (alike.setdefault(tuple(own), tuple(own)), np.array(list(own.values()), np.intp))
+                monitor: (shared(tuple(own)), np.array(list(own.values()), np.intp))
                 for monitor, own in found.items()
             }
         self._channels = wide

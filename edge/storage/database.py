@@ -26,6 +26,8 @@ PAGE_BYTES = 1024
 """A commit changes a little of many pages, so small ones spare the SD card."""
 MAX_DAMAGED_FILES = 3
 """Then the newest is replaced, or a card that spoils every new file would fill up with them."""
+_CACHED_STATEMENTS = 16
+"""Inserts come in many lengths, and a long one holds on to its rows."""
 _SUFFIXES = ("-shm", "-wal", "")
 _DAMAGED_SCHEMA = re.compile(
     r"no such |has no column|has \d+ columns|Could not decode|unsupported file format|ON CONFLICT clause"
@@ -109,7 +111,13 @@ class Database:
         with path.open("rb") as file:  # Before connecting: closing any descriptor drops SQLite's locks.
             if file.read(19)[18:] > b"\x02":  # SQLite would take it for a newer format, and only read it.
                 raise rows.DamagedRow("the file's header is damaged")
-        self.connection = sqlite3.connect(path, timeout=1, isolation_level=None, check_same_thread=False)
+        self.connection = sqlite3.connect(
+            path,
+            timeout=1,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=_CACHED_STATEMENTS,
+        )
         try:
             self._prepare()
             self._inode = path.stat().st_ino
@@ -151,8 +159,7 @@ class Database:
         running_s = self._running_s
         with self.connection:
             self.connection.execute("BEGIN IMMEDIATE")
-            for record in records:
-                rows.write(self.connection, record, running_s, delivery)
+            rows.write(self.connection, records, running_s, delivery)
 
     def waiting_monitors(self) -> list[str]:
         return [name for (name,) in self.connection.execute("SELECT DISTINCT monitor FROM outbox").fetchall()]

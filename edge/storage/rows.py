@@ -7,6 +7,8 @@ SQLite has no checksums, so the rows that alarms depend on carry one.
 import math
 import sqlite3
 import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import msgspec
@@ -32,6 +34,7 @@ DELIVERY_COLUMN = 13
 EVENT_DELIVERIES = ("pending", "delivered", "superseded", "no broker")
 _FIRST_FIELDS = DELIVERY_COLUMN - 1
 """How many of an event's fields stand between `seq` and `delivery`. The rest follow `running_s`."""
+_ROWS_PER_STATEMENT = 50
 
 
 class DamagedRow(ValueError):
@@ -41,11 +44,39 @@ class DamagedRow(ValueError):
 UNDECODABLE = (ValueError, TypeError, IndexError, msgspec.DecodeError, zlib.error)
 
 
-def write(connection: sqlite3.Connection, record: Record, running_s: int, delivery: str) -> None:
+def write(connection: sqlite3.Connection, records: Iterable[Record], running_s: int, delivery: str) -> None:
     """Writing any but a belief row or a note twice does no harm."""
+    # After each statement this thread waits its turn behind a busy daemon, so routine rows share statements.
+    routine: defaultdict[str, list[Row]] = defaultdict(list)
+    for record in records:
+        if not isinstance(record, BeliefRow | Checkpoint):
+            _write_one(connection, record, running_s, delivery)
+            continue
+        into, row = _routine_row(record, running_s)
+        routine[into].append(row)
+        if len(routine[into]) == _ROWS_PER_STATEMENT:
+            _insert(connection, into, routine.pop(into))
+    for into, rest in routine.items():
+        _insert(connection, into, rest)
 
+
+def _insert(connection: sqlite3.Connection, into: str, rows: Sequence[Row], upsert: str = "") -> None:
+    places = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * len(rows))
+    connection.execute(f"INSERT {into} VALUES {places} {upsert}", [value for row in rows for value in row])
+
+
+def _routine_row(record: BeliefRow | Checkpoint, running_s: int) -> tuple[str, Row]:
+    if isinstance(record, Checkpoint):
+        fields = (record.monitor, running_s, as_json(record.stamp), as_json(record.alarms), record.state)
+        return "OR REPLACE INTO checkpoints", (*fields, _checksum(fields))
+    short = {node: {s: round(p, 7) for s, p in belief.items()} for node, belief in record.beliefs.items()}
+    found = as_json(short), as_json(record.status)
+    return "INTO belief_log", (None, record.monitor, record.time, record.t, *found, running_s)
+
+
+def _write_one(connection: sqlite3.Connection, record: Record, running_s: int, delivery: str) -> None:
     def insert(into: str, *values: object, upsert: str = "") -> None:
-        connection.execute(f"INSERT {into} VALUES ({', '.join('?' * len(values))}) {upsert}", values)
+        _insert(connection, into, [values], upsert)
 
     match record:
         case Event():
@@ -70,14 +101,8 @@ def write(connection: sqlite3.Connection, record: Record, running_s: int, delive
             connection.execute("DELETE FROM escalations WHERE monitor = ? AND alarm = ?", (monitor, alarm))
         case SavedEscalation(monitor, alarm, packed):
             insert("OR REPLACE INTO escalations", monitor, alarm, packed, running_s)
-        case BeliefRow(monitor, time, t, beliefs, status):
-            short = {node: {s: round(p, 7) for s, p in belief.items()} for node, belief in beliefs.items()}
-            insert("INTO belief_log", None, monitor, time, t, as_json(short), as_json(status), running_s)
         case Note(time, kind, monitor, text, since):
             insert("INTO journal", None, time, kind, monitor, text, running_s, since)
-        case Checkpoint(monitor, stamp, packed, alarms):
-            fields = (monitor, running_s, as_json(stamp), as_json(alarms), packed)
-            insert("OR REPLACE INTO checkpoints", *fields, _checksum(fields))
         case BlackBox(occurrence, monitor, alarm, time, t, profile_path, profile, packed, samples):
             table = np.empty((1 + len(samples.channels), len(samples)), "<f8")
             table[0], table[1:] = samples.t, samples.values.T

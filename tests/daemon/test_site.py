@@ -12,6 +12,7 @@ from edge.core.errors import InputError
 from edge.core.messages import Command
 from edge.daemon.black_box import BlackBoxRecorder
 from edge.daemon.clocks import seconds_between
+from edge.daemon.compact_states import Compactor
 from edge.daemon.site import Site
 from edge.monitor.monitor import Monitor
 from edge.profiles.loading import profile_from_document
@@ -177,7 +178,10 @@ def test_black_boxes_that_take_turns_on_a_polled_bus_replay(site_of, restarted, 
         live(before, 0, 5, **levels(HIGH, HIGH, HIGH))
         for number, (name, monitor) in enumerate(before.monitors.items()):
             site.monitors[name].restore(monitor.save(False), 2 * number)
-    recorders = {name: BlackBoxRecorder(m, n / 3) for n, (name, m) in enumerate(site.monitors.items())}
+    compactor = Compactor()
+    recorders = {
+        name: BlackBoxRecorder(m, compactor, n / 3) for n, (name, m) in enumerate(site.monitors.items())
+    }
     raised = {}
     for poll in range(3 * (leak_s + 20)):
         t, values = 5000 + poll / 3, [np.nan] * 3
@@ -196,7 +200,7 @@ def test_black_boxes_that_take_turns_on_a_polled_bus_replay(site_of, restarted, 
 @pytest.mark.parametrize("ending", ["leak", "sensor_fault"])
 def test_a_black_box_is_short_reaches_both_ways_and_replays(ending):
     monitor = Monitor("tank", tank())
-    recorder, events, boxes = BlackBoxRecorder(monitor), [], []
+    recorder, events, boxes = BlackBoxRecorder(monitor, Compactor()), [], []
     for now_s in range(600):
         output = monitor.tick(now_s)
         if now_s < 500 or ending == "leak":

@@ -186,7 +186,7 @@ class Response(msgspec.Struct, omit_defaults=True, gc=False):
 
     def _learn(self, linear: bool, limits: ResponseLimits) -> None:
         rows = np.ones((len(self.rows) // _ONE, _ONE + 1))
-        rows[:, :_ONE] = np.frombuffer(self.rows).reshape(-1, _ONE)
+        rows[:, :_ONE] = np.frombuffer(self.rows, np.float32).reshape(-1, _ONE)
         is_suspect = max(self.flat.score, self.noisy.score) > limits.threshold / 2
         if not (is_suspect or self._is_quiet(rows, linear, limits)):
             changes = np.abs(rows[:, _FLAT])
