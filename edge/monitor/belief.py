@@ -5,6 +5,7 @@ from collections.abc import Sequence, Set
 import msgspec
 
 from edge.alarms.alarm import Grounds
+from edge.core.messages import Beliefs
 from edge.inference.filter import FilterState, ImpossibleEvidence
 from edge.model.network import Evidence
 from edge.monitor.explanation import EvidenceHistory, Stretch, explain
@@ -33,13 +34,13 @@ class Belief:
 
     def step(self, observed: Observed, quoted: dict[str, float]) -> Evidence:
         """Raises `ImpossibleEvidence`, and then has not moved."""
-        evidence = self._profile.observer.evidence(observed)
-        stretch = self._history.begin_slice(self._filter)
-        self._filter.step(evidence)
+        observer, tracker = self._profile.observer, self._filter
+        evidence, stretch = observer.evidence(observed), self._history.begin_slice(tracker)
+        tracker.step(evidence)
         stretch.observed.append(observed)
-        if self._profile.observer.quotes:
+        if observer.quotes:
             stretch.quoted.append(quoted)
-        self._publish()
+        self.beliefs: Beliefs = tracker.beliefs(self._published)
         return evidence
 
     def skip(self, slices: int) -> None:

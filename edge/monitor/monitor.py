@@ -212,9 +212,10 @@ class Monitor:
         before = signals.save() if signals.read_alarms and count > 1 else None
         run = self._measure(closed, checked, first, count, causes, beliefs)
         observed, quoted, bounds = observer.observe(run), observer.quoted(run), closed.bounds.tolist()
+        particles = self.profile.prior.particles
         for index, (live, _, _, in_service) in enumerate(run.availability):
             at, t, status = first + index, run.edges_s[index + 1], run.status[index]
-            conditions = run.conditions.get(index, {}) if in_service else {}
+            conditions = run.conditions[index] if in_service and index in run.conditions else {}
             if in_service:
                 evidence = self._believe(observed[index], quoted[index], checked.faults[at], conditions)
                 if live is not self._live:
@@ -223,7 +224,7 @@ class Monitor:
                     status["signal"] = "none"
             else:
                 evidence, status["service"] = belief.step({}, quoted[index]), "out_of_service"
-            if self.profile.prior.particles:
+            if particles:
                 status["effective_sample_size"], conditions[LOST_TRACK] = belief.sampling()
             chances, rows = belief.probabilities(), (closed.samples, bounds[at], bounds[at + 1])
             output.slices.append(

@@ -298,10 +298,12 @@ class Timeline:
                 most = 1 if skipped < ahead else MAX_RUN_SLICES
                 self._closed += skipped
             step *= skipped > 0
-            edges_s = [self.t]
-            while len(edges_s) <= most and self._ends_slice(passed_s):
-                self._closed += 1
-                edges_s.append(self.t)
+            edges_s, origin_s = [self.t], self._origin_s or 0.0
+            for index in range(self._closed + 1, self._closed + most + 1):
+                if passed_s < (edge_s := origin_s + index * self._slice_s) - _ROUNDING_S:
+                    break
+                edges_s.append(edge_s)
+            self._closed += len(edges_s) - 1
             limits_s = np.array([-math.inf, *(edge_s - _ROUNDING_S for edge_s in edges_s[1:])])
             feed_bounds = [rows.t.searchsorted(limits_s) for rows in waiting]
             stops = [bounds.item(-1) for bounds in feed_bounds]

@@ -78,16 +78,21 @@ class NamedState(Observation, frozen=True, kw_only=True, tag="state"):
         meanings = self._by_name(node, feature) if feature.states else self._by_value(node)
         label = feature.about or self.feature
 
+        def nearest(run: Run, index: int, value: float) -> Finding | None:
+            for known, meaning in meanings.items():
+                if math.isclose(value, known, rel_tol=1e-6, abs_tol=1e-9):
+                    return meaning
+            reason = f"{label} reads a value that is no state of {node.name}"
+            run.report(index, "sensor_fault", reason, [self.feature])
+            return None
+
         def weigh(run: Run) -> list[Finding | None]:
-            values = run.value(self.feature, "last").tolist()
-            found = list(map(meanings.get, values))
-            for index, value in enumerate(values):
-                if found[index] is None and not math.isnan(value):
-                    close = (v for v in meanings if math.isclose(value, v, rel_tol=1e-6, abs_tol=1e-9))
-                    found[index] = meanings.get(next(close, math.nan))
-                    if found[index] is None:
-                        reason = f"{label} reads a value that is no state of {node.name}"
-                        run.report(index, "sensor_fault", reason, [self.feature])
+            found: list[Finding | None] = []
+            for value in run.value(self.feature, "last").tolist():
+                if value != value:  # NaN.
+                    found.append(None)
+                else:
+                    found.append(meanings.get(value) or nearest(run, len(found), value))
             return found
 
         return weigh

@@ -97,8 +97,16 @@ class SliceSignal(Signal[State], frozen=True):
         raise NotImplementedError
 
     def measure(self, state: State, run: Run) -> Mapping[str, FloatArray]:
-        measured = [self.measure_slice(state, Window(run, index)) for index in range(len(run))]
-        declared, columns = self.features(), {}
+        declared, count = self.features(), len(run.availability)
+        if count == 1:  # As it is live, where making arrays would take a fifth as long as measuring.
+            return {
+                name: _case(declared[name].states, value)
+                if isinstance(value, str)
+                else np.array([value], float)
+                for name, value in self.measure_slice(state, Window(run, 0)).items()
+            }
+        measured = [self.measure_slice(state, Window(run, index)) for index in range(count)]
+        columns = {}
         for name in _NO_NAMES.union(*measured):
             values = [one.get(name, math.nan) for one in measured]
             columns[name] = np.array(list(map(_numbers(declared[name].states).get, values, values)), float)
@@ -108,3 +116,11 @@ class SliceSignal(Signal[State], frozen=True):
 @functools.cache
 def _numbers(states: tuple[str, ...]) -> Mapping[str | float, str | float]:
     return {state: float(number) for number, state in enumerate(states)}
+
+
+@functools.cache
+def _case(states: tuple[str, ...], state: str) -> FloatArray:
+    """It is shared, and cannot be written to."""
+    values = np.array([states.index(state)], float)
+    values.flags.writeable = False
+    return values

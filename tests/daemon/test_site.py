@@ -146,8 +146,9 @@ def test_a_monitor_maps_scales_and_combines_channels_from_two_sources(site_of):
     """)
     for now_s in range(5):
         site.feed("tray", rows(now_s, now_s + 1, drip=1, level=HIGH), now_s + 1)
-        site.feed("gauges", rows(500 + now_s, 501 + now_s, a=0.2, b=0.4), now_s + 1)
-    latest = site.monitors["tank"].latest
+        outputs = site.feed("gauges", rows(500 + now_s, 501 + now_s, a=0.2, b=0.4), now_s + 1)
+    [(_, output)] = outputs
+    latest = output.slices[-1]
     assert latest.evidence == {"Level": "low", "Drip": "wet"}
     assert np.nanmax(latest.samples.values[:, latest.samples.channels.index("level")]) == pytest.approx(25)
 

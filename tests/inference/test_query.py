@@ -102,3 +102,10 @@ def test_only_the_ratios_of_a_likelihood_count_at_any_size():
     for scale in (1e-310, 4e307):
         found = beliefs(typed(APPLE_TREE), {"Sick": [4 * scale, 1 * scale]})
         assert found["Sick"]["yes"] == pytest.approx(0.4 / 1.3)
+
+
+def test_a_refusal_names_both_a_finding_and_the_parent_that_rules_it_out():
+    text = '[nodes.A]\nstates = ["a", "b"]\ntable = [0.5, 0.5]\n'
+    text += '[nodes.B]\nstates = ["a", "b"]\nparents = ["A"]\nrows = [{ copy = "A" }]\n'
+    with pytest.raises(ImpossibleEvidence, match="A=a, B=b is impossible"):
+        beliefs(typed(text), {"A": "a", "B": "b"})

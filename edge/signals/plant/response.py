@@ -20,6 +20,7 @@ _FEEDBACK, _COMMAND, _FLAT, _ONE = range(_INPUTS, _INPUTS + 4)
 since the reading before until the row is learned, and then whether it is the third small one running."""
 _NOISE_LAG, _MAX_LAG = 0.5, 0.9
 """Of the weight of the feedback before: the most that noise shows, and the most that is believed."""
+_RIDGE_FACTORS, _LEAST_RIDGE = 1 + 1e-6 * np.eye(_INPUTS), 1e-100 * np.eye(_INPUTS)
 _NO_PRODUCTS = np.zeros((1, 1))
 
 
@@ -264,7 +265,7 @@ def _is_unresponsive(rows: FloatArray, model: Model, limits: ResponseLimits) -> 
 def _fitted(products: FloatArray, limits: ResponseLimits) -> Model:
     inputs, cross = products[:_INPUTS, :_INPUTS], products[:_INPUTS, _FEEDBACK]
     # The ridge only keeps a ramp, whose inputs are all alike, from making the system singular.
-    weights = np.linalg.solve(inputs + np.diag(1e-6 * inputs.diagonal() + 1e-100), cross)
+    weights = np.linalg.solve(inputs * _RIDGE_FACTORS + _LEAST_RIDGE, cross)
     sums, total = products[_ONE].tolist(), products.item(_FEEDBACK, _FEEDBACK)
     count = sums[_ONE]
     variance = max(0.0, total - float(weights @ cross)) / (count - _INPUTS)
