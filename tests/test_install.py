@@ -49,7 +49,7 @@ def test_a_plain_install_raises_a_simulated_fall_and_has_no_heavy_library(origin
     replayed = json.loads(succeed(programs / "edgemon", "replay", "fall", recording, cwd=tmp_path))
     assert (replayed["alarm"], replayed["event"]) == ("fall", "raised")
 
-    with Broker(tmp_path) as broker, closing(PtyPort()) as shoes:
+    with Broker(tmp_path) as broker, closing(PtyPort(tmp_path / "shoes")) as shoes:
         heard = broker.subscribe()
         (tmp_path / "site.toml").write_text(f"""
             site = "home"

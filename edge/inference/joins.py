@@ -4,13 +4,14 @@ import itertools
 import math
 import string
 from collections.abc import Iterable
-from typing import NamedTuple
+
+import msgspec
 
 from edge.inference.factors import Scope, Variables
 from edge.inference.operations import Shape, View
 
 
-class Operand(NamedTuple):
+class Operand(msgspec.Struct, frozen=True, gc=False):
     slot: int
     scope: Scope
 
@@ -19,7 +20,7 @@ class Operand(NamedTuple):
         return View(self.slot, variables.shape(self.scope), axes, shape)
 
 
-class Join(NamedTuple):
+class Join(msgspec.Struct, frozen=True, gc=False):
     left: View
     right: View
     summed: Scope

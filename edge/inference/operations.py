@@ -8,7 +8,9 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
+
+import msgspec
 
 from edge.core.arrays import FloatArray
 
@@ -42,7 +44,7 @@ def split(operations: Iterable[Operation], slot: int) -> tuple[list[Operation], 
     return dependent, others
 
 
-class View(NamedTuple):
+class View(msgspec.Struct, frozen=True, gc=False):
     """How to read a slot with its axes in another order and grouping."""
 
     slot: int

@@ -46,7 +46,7 @@ def walk():
 
 @pytest.fixture
 def shoes():
-    with closing(PtyPort()) as port:
+    with closing(PtyPort(tmp_path / "shoes")) as port:
         yield port
 
 

@@ -71,6 +71,8 @@ def load_model(
 
 def check_count(content: bytes, pattern: bytes, limit: int, counted: str) -> None:
     """Refuse a file before anything is built from it."""
+    if len(content) <= limit:
+        return
     for excess in itertools.islice(re.finditer(pattern, content), limit, None):
         line = content.count(b"\n", 0, excess.start()) + 1
         raise LineError(line, f"is past the limit of {limit:,} {counted} in one file.")

@@ -3,8 +3,9 @@
 pyAgrum's reader is not used: a long table crashes it, and it leaves missing rows at zero without a word.
 """
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from edge.core.documents import read_text
 from edge.core.errors import suggest
 from edge.model.formats import LineError
 from edge.model.formats.blocks import STRING, without_comments
-from edge.model.formats.drafts import Draft, Drafts, same_slice, shaped
+from edge.model.formats.drafts import LARGEST_ENTRY, Draft, Drafts, same_slice, shaped
 from edge.model.formats.source import blanked, numbers, quoted
 from edge.model.network import Network
 
@@ -25,8 +26,9 @@ _PROPERTY = re.compile(rf'\bproperty\s((?:{STRING}|[^;"])*+);?', re.DOTALL)
 _END = r'\s*+[^\s\[\](){},;"]++\s*+'
 _INTERVAL = re.compile(rf"{STRING}|{_COMMENT}|([\[(\]]{_END}[,;]{_END}[\])\[])(?=\s*+[,}})])", re.DOTALL)
 """A state such as (0, 1.5] or [0;1.5[. The brackets of a row are followed by a number instead."""
+_ENTRY = re.compile(r"(?:(table|default)|\((.*)\))(.*)", re.DOTALL)
 _SECTION = re.compile(
-    rf'(\w++)((?:{STRING}|[^{{}}"])*+)\{{((?:{STRING}|[^{{}}"]|\{{[^{{}}]*+\}})*+)\}}[\s;]*+', re.DOTALL
+    rf'(\w++)((?:{STRING}|[^{{}}"]++)*+)\{{((?:{STRING}|[^{{}}"]++|\{{[^{{}}]*+\}})*+)\}}[\s;]*+', re.DOTALL
 )
 
 
@@ -65,10 +67,12 @@ def _sections(text: str) -> Iterator[Section]:
         if not found or found[1] not in ("network", "variable", "probability"):
             raise LineError(line, "expected a network, variable or probability block.")
         kind, head, body = found.groups()
-        pairs = (re.split(r"[\s=]+", text.strip('" '), maxsplit=1) for text in _PROPERTY.findall(body))
-        properties = {pair[0]: pair[-1].strip('" ') for pair in pairs}
-        body = blanked(head) + _PROPERTY.sub(lambda match: blanked(match[0]), body)
-        yield Section(line, kind, head, body, properties)
+        properties = {}
+        if "property" in body:  # The pattern is slow to pass over a large table.
+            pairs = (re.split(r"[\s=]+", text.strip('" '), maxsplit=1) for text in _PROPERTY.findall(body))
+            properties = {pair[0]: pair[-1].strip('" ') for pair in pairs}
+            body = _PROPERTY.sub(lambda match: blanked(match[0]), body)
+        yield Section(line, kind, head, blanked(head) + body, properties)
         line += found[0].count("\n")
         position = found.end()
 
@@ -88,7 +92,7 @@ def _names(text: str) -> list[str]:
 
 def _states(text: str) -> list[str]:
     """Where commas part the states, a state may hold spaces."""
-    if "," not in re.sub(STRING, "", text):
+    if "," not in (re.sub(STRING, "", text) if '"' in text else text):
         return _names(text)
     return [state.strip().strip('"') for state in _split(text, ",")]
 
@@ -108,7 +112,9 @@ def _declared(section: Section) -> Draft:
 def _table(section: Section, draft: Draft, drafts: Drafts) -> FloatArray:
     """Rows that the file leaves out stay at zero."""
     *sizes, count = drafts.shape(draft)
-    table, given = np.zeros((*sizes, count)), np.zeros(sizes, dtype=bool)
+    parents = [drafts.by_name[name] for name, _ in draft.parents]
+    table = np.zeros((math.prod(sizes), count))
+    lines = np.zeros(len(table), int)  # On which each row stands, or 0.
     default = None
     row = replace(draft)  # The same node, at the line of each entry.
     for entry in _split(section.body, ";"):
@@ -116,23 +122,24 @@ def _table(section: Section, draft: Draft, drafts: Drafts) -> FloatArray:
         row.line += entry.count("\n", 0, len(entry) - len(text))
         if not text:
             continue
-        if not (found := re.fullmatch(r"(?:(table|default)|\((.*)\))(.*)", text, re.DOTALL)):
+        if not (found := _ENTRY.fullmatch(text)):
             raise row.error(f"expected table, default or a row in brackets, not {quoted(text.split()[0])}.")
-        cells = numbers(found[3].replace(",", " ").split(), text, row.line)
-        if found[1] == "default":
+        kind, states, words = found.groups()
+        cells = numbers(words.replace(",", " ").split(), text, row.line)
+        if kind == "default":
             default = shaped(row, cells, [count])
+        elif lines.any() if kind else lines[case := _case(states, row, parents)]:
+            raise row.error(f"the row ({states or kind}) stands twice.")
+        elif kind:  # In a whole table the node's own states change slowest.
+            table[:], lines[:] = shaped(row, cells, [count, *sizes]).reshape(count, -1).T, row.line
         else:
-            case = () if found[1] else _case(found[2], row, drafts)
-            if given[case].any():
-                raise row.error(f"the row ({found[2] or found[1]}) stands twice.")
-            given[case] = True
-            # In a whole table the node's own states change slowest.
-            by_state = shaped(row, cells, [count, *sizes[len(case) :]])
-            table[case] = by_state.transpose(*range(1, by_state.ndim), 0)
+            table[case], lines[case] = cells if len(cells) == count else shaped(row, cells, [count]), row.line
         row.line += text.count("\n")
+    for case in np.flatnonzero(~(abs(table) < LARGEST_ENTRY).all(axis=1))[:1]:
+        shaped(replace(row, line=lines.item(case)), table[case], [count])  # Raises.
     if default is not None:
-        table[~given] = default
-    elif (function := section.properties.get("function")) and not given.all():
+        table[lines == 0] = default
+    elif (function := section.properties.get("function")) and not lines.all():
         raise draft.error(
             f'lists only some rows, for the noisy "function {function}" to fill in. '
             "Tools differ in how they do that, so save the model with full tables."
@@ -140,14 +147,16 @@ def _table(section: Section, draft: Draft, drafts: Drafts) -> FloatArray:
     return table
 
 
-def _case(text: str, draft: Draft, drafts: Drafts) -> tuple[int, ...]:
-    parents = [drafts.by_name[name] for name, _ in draft.parents]
+def _case(text: str, draft: Draft, parents: Sequence[Draft]) -> int:
+    """The number of the row."""
     states = [text.strip().strip('"')] if len(parents) == 1 else _states(text)
     if len(states) != len(parents):
         raise draft.error(f"a row names {len(states)} states for {len(parents)} parents.")
+    case = 0
     for state, parent in zip(states, parents, strict=True):
         if state not in parent.states:
             raise draft.error(
                 f'{quoted(state)} is no state of "{parent.name}". {suggest(state, parent.states)}'
             )
-    return tuple(parent.states.index(state) for state, parent in zip(states, parents, strict=True))
+        case = case * len(parent.states) + parent.states.index(state)
+    return case

@@ -17,6 +17,7 @@ from edge.model.formats.source import quoted
 from edge.model.linking import linked
 from edge.model.network import Decision, Network, Node, Parent, Utility
 
+LARGEST_ENTRY = 1e300
 _ROUNDING = 1e-3
 _ROUGH_SUM = 0.05
 
@@ -196,7 +197,7 @@ def shaped(draft: Draft, cells: FloatArray | None, shape: Sequence[int]) -> Floa
     if cells.size != math.prod(shape):
         sizes = f" ({' × '.join(map(str, shape))})" if len(shape) > 1 else ""
         raise draft.error(f"its table has {cells.size} entries, and needs {math.prod(shape)}{sizes}.")
-    if not (abs(cells) < 1e300).all():
+    if not (abs(cells) < LARGEST_ENTRY).all():
         raise draft.error("its table holds an entry that is undefined or infinite.")
     return cells.reshape(shape)
 
