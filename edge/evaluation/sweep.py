@@ -26,7 +26,8 @@ def events_at(
     board, events = AlarmBoard("", {name: changed}, new_id=str), []
     # An alarm can only change where the probability crosses a threshold, or while a hold time runs.
     zones = above + 2 * (probabilities <= clear_below) + 4 * np.isnan(probabilities)
-    for start, stop in itertools.pairwise([*np.flatnonzero(np.diff(zones, prepend=-1)).tolist(), len(zones)]):
+    changes = (zones[1:] != zones[:-1]).nonzero()[0] + 1
+    for start, stop in itertools.pairwise([0, *changes.tolist(), len(zones)]):
         for index in range(start, stop):
             probability = None if zones[start] == 4 else probabilities.item(index)
             events += board.judge_probability(name, probability, ends_s[index], lambda _: Grounds(()))

@@ -65,7 +65,7 @@ class ColumnTimes:
         for row in np.flatnonzero(~np.isfinite(t))[:1].tolist():
             reason = "is no time. Give the row its time, or remove it"
             raise layout.refusal(cells.lines[row], position, cells.text(row, position), reason)
-        for row in np.flatnonzero(np.diff(t, prepend=self._latest_s) < 0)[:1].tolist():
+        for row in np.flatnonzero(t < np.concatenate([[self._latest_s], t[:-1]]))[:1].tolist():
             raise InputError(
                 f"{layout.path}: line {cells.lines[row]}: time runs backwards, "
                 f'to "{cells.text(row, position)}". '

@@ -45,7 +45,7 @@ def walk():
 
 
 @pytest.fixture
-def shoes():
+def shoes(tmp_path):
     with closing(PtyPort(tmp_path / "shoes")) as port:
         yield port
 

@@ -65,7 +65,7 @@ def looks_due(track: Track, bounds: IntArray, jolt_g: float, after_s: Sequence[f
     slices, jolts = slices[which, numbers], rows[which]
     due = np.flatnonzero(track.first_rows(bounds[slices + 1]) <= jolts)
     due = due[np.argsort(slices[due], kind="stable")]
-    due = due[np.diff(slices[due], prepend=-1) > 0]
+    due = due[slices[due] > np.concatenate([[-1], slices[due]])[:-1]]
     return Looks(slices[due], jolts[due], numbers[due], strengths[jolts[due]])
 
 
