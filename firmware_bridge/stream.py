@@ -25,7 +25,7 @@ COUNTERS = (
 )
 MAX_NO_ROWS_S = 1.0
 """How long bytes may come without a row before that is a problem."""
-MIN_BLOCK_RECORDS, MAX_BLOCK_RECORDS = 24, 1024
+MIN_BLOCK_RECORDS, MAX_BLOCK_RECORDS = 24, 8192
 
 
 class Stream:

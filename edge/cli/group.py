@@ -1,5 +1,6 @@
 """A command group that imports only the command that runs, and reports bad input without a traceback."""
 
+import gc
 import pkgutil
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +13,13 @@ from edge.core.text import printable
 
 class BadInput(click.ClickException):
     exit_code = 2
+
+
+def collect_rarely(context: click.Context) -> None:
+    """For a command that makes many small objects and few cycles, where the collector only costs time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
+    context.call_on_close(lambda: gc.set_threshold(*thresholds))
 
 
 class LazyGroup(click.Group):

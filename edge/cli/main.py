@@ -1,11 +1,10 @@
 """The `edgemon` command."""
 
-import gc
 import os
 
 import click
 
-from edge.cli.group import LazyGroup
+from edge.cli.group import LazyGroup, collect_rarely
 
 COMMANDS = {
     "init": "edge.cli.operate.init:init",
@@ -36,7 +35,6 @@ WRITE_HEALTH_DATA = ("record", "replay", "evaluate", "export", "plot", "report")
 """Their files are for their user alone. Not so configs and profiles, which the daemon must read."""
 
 WORK_IN_BULK = ("replay", "evaluate", "fit", "export", "model")
-"""They make many small objects and few cycles, so the collector's usual pace only costs time."""
 
 MODEL_COMMANDS = {
     "show": "edge.cli.model.show:show",
@@ -57,9 +55,7 @@ MODEL_COMMANDS = {
 def main(context: click.Context) -> None:
     """Fall and valve-failure alarms from serial sensors."""
     if context.invoked_subcommand in WORK_IN_BULK:
-        thresholds = gc.get_threshold()
-        gc.set_threshold(50_000)
-        context.call_on_close(lambda: gc.set_threshold(*thresholds))
+        collect_rarely(context)
     if context.invoked_subcommand in WRITE_HEALTH_DATA:
         before = os.umask(0o077)
         context.call_on_close(lambda: os.umask(before))

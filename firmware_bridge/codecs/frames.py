@@ -12,6 +12,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, repeat
+from typing import Any
 
 import numpy as np
 
@@ -76,14 +77,15 @@ class FrameDecoder(Decoder):
     def decode_block(self, records: Sequence[bytes]) -> RowBlock | None:
         if (layout := self._layout) is None or self._previous is None or self._awaiting_hello:
             return None
-        samples = [record for record in records if record != layout.record]
+        hello = layout.record
+        samples = [record for record in records if record != hello]
         data = _unescaped(b"".join(samples))
         if not samples or len(data) != len(samples) * layout.frame.itemsize:
             return None
         frames = np.frombuffer(data, layout.frame)
         sequence = (self._previous[0] + 1 + np.arange(len(frames))) % 2**16
         is_flawless = (
-            (frames["kind"] == SAMPLE)
+            (frames["kind"] == SAMPLE[0])
             & (frames["layout"] == layout.number)
             & (frames["sequence"] == sequence)
         )
@@ -160,13 +162,13 @@ class FrameEncoder:
         if self._int16:
             raws = np.nan_to_num(raws.round().clip(MISSING + 1, -MISSING - 1), nan=MISSING)
         frames = np.zeros(len(samples), self._frame)
-        frames["kind"], frames["layout"], frames["raws"] = SAMPLE, self._layout_number, raws
+        frames["kind"], frames["layout"], frames["raws"] = SAMPLE[0], self._layout_number, raws
         frames["sequence"] = (self._sequence + np.arange(len(frames))) % 2**16
         frames["ms"] = (samples.t * 1000).round() % 2**32
         frames["crc"] = _crcs(frames.tobytes(), size := self._frame.itemsize)
         self._sequence += len(frames)
         data, bounds = _delimited(frames.tobytes(), size)
-        starts = [0, *(bounds[row] for row in self._hello_rows(samples.t.tolist())), len(data)]
+        starts = [0, *map(bounds.item, self._hello_rows(samples.t.tolist())), len(data)]
         return self._hello.join(data[start:stop] for start, stop in pairwise(starts))
 
     def _hello_rows(self, times_s: list[float]) -> Iterator[int]:
@@ -178,17 +180,17 @@ class FrameEncoder:
             row = bisect_left(times_s, HELLO_INTERVAL_S, row + 1, key=(-self._hello_s).__add__)
 
 
-def _delimited(frames: bytes, size: int) -> tuple[bytes, list[int]]:
+def _delimited(frames: bytes, size: int) -> tuple[bytes, np.ndarray[Any, np.dtype[np.intp]]]:
     """Each frame escaped and between two ENDs, and where each then starts."""
     codes = np.frombuffer(frames, np.uint8)
     edges = np.arange(0, len(frames) + 1, size)
     edges += np.flatnonzero((codes == END[0]) | (codes == ESCAPE[0])).searchsorted(edges)
     data = np.insert(np.frombuffer(_escaped(frames), np.uint8), edges.repeat(2)[1:-1], END[0])
-    return data.tobytes(), (edges + 2 * np.arange(len(edges))).tolist()
+    return data.tobytes(), edges + 2 * np.arange(len(edges))
 
 
 def _sample_frame(channels: int, int16: bool) -> np.dtype[np.void]:
-    head = [("kind", "S1"), ("layout", "<u2"), ("sequence", "<u2"), ("ms", "<u4")]
+    head = [("kind", "u1"), ("layout", "<u2"), ("sequence", "<u2"), ("ms", "<u4")]
     return np.dtype([*head, ("raws", "<i2" if int16 else "<f4", (channels,)), ("crc", "<u2")])
 
 

@@ -1,5 +1,6 @@
 """`edgemon-hil run` and `list`."""
 
+import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -77,7 +78,7 @@ def run(
         raise click.UsageError("--pass-rate and --jobs apply only with --seeds.")
     names = (*_expanded(scenarios), *(shipped_scenarios().values() if every else ()))
     with progress.shown():
-        plans = [load_plan(name, seed, packages) for name in names]
+        plans = [dataclasses.replace(load_plan(name, seed, packages), is_plotted=plot) for name in names]
     if any(plan.scenario.seed + (seeds or 1) - 1 > MAX_SEED for plan in plans):
         raise click.UsageError(f"The last seed would be above {MAX_SEED}. Give a lower --seed.")
     if not plans:

@@ -57,6 +57,8 @@ class Plan:
     recorded: World | None
     firmware: Firmware | None
     capture: Capture | None
+    is_plotted: bool = True
+    """Otherwise a run need not keep its readings and beliefs."""
 
     @property
     def profile(self) -> Profile:

@@ -14,8 +14,8 @@ from hil.sensor_faults import SensorFault, faulted
 
 
 class RowQueue:
-    def __init__(self, chunks: Iterator[Samples], channels: tuple[str, ...]) -> None:
-        self.outline = Outline()
+    def __init__(self, chunks: Iterator[Samples], channels: tuple[str, ...], is_plotted: bool) -> None:
+        self.outline, self._is_plotted = Outline(), is_plotted
         self._chunks = filter(len, chunks)
         self._head = self._none = Samples(np.empty(0), channels, np.empty((0, len(channels))))
         self._refill()
@@ -41,7 +41,8 @@ class RowQueue:
     def _refill(self) -> None:
         if not len(self._head) and (chunk := next(self._chunks, None)):
             self._head = chunk
-            self.outline.add(chunk)
+            if self._is_plotted:
+                self.outline.add(chunk)
 
 
 def rows_of(plan: Plan, device: DeviceTable) -> RowQueue:
@@ -52,7 +53,8 @@ def rows_of(plan: Plan, device: DeviceTable) -> RowQueue:
     columns = [world.channels.index(channel) for channel in device.channels]
     own = (Samples(chunk.t, device.channels, chunk.values[:, columns]) for chunk in world.run(rate_hz))
     slower_hz = {c: hz for c, hz in world.rates_hz.items() if hz < rate_hz and c in device.channels}
-    return RowQueue(_thinned(faulted(own, failing), {} if plan.firmware else slower_hz), device.channels)
+    chunks = _thinned(faulted(own, failing), {} if plan.firmware else slower_hz)
+    return RowQueue(chunks, device.channels, plan.is_plotted)
 
 
 def _thinned(chunks: Iterator[Samples], rates_hz: Mapping[str, float]) -> Iterator[Samples]:

@@ -53,10 +53,12 @@ class Seen:
         """Of all devices. A row that comes after its slice has closed is read, but not filtered."""
         self.filtered_until_s = 0.0
         self.errors: list[str] = []
+        self._is_plotted = plan.is_plotted
         self._expected = {key for expected in plan.scenario.expectations for key in expected.status}
 
     def add_slice(self, at_s: float, beliefs: Beliefs, status: Status) -> None:
-        self.beliefs.add(at_s, beliefs)
+        if self._is_plotted:
+            self.beliefs.add(at_s, beliefs)
         kept = {
             key: value for key, value in status.items() if isinstance(value, str) or key in self._expected
         }

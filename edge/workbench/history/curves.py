@@ -26,7 +26,7 @@ def decimated_rows(x: FloatArray, curves: Iterable[FloatArray], strips: int) -> 
     """Of each strip of `x`: the ends, and each curve's lowest, highest and first gap."""
     if len(x) <= 2 * strips:
         return list(range(len(x)))
-    strip = np.minimum((x - x.min()) // ((np.ptp(x) or 1) / strips), strips - 1)
+    strip = np.minimum(np.floor((x - x.min()) / ((np.ptp(x) or 1) / strips)), strips - 1)
     starts = np.flatnonzero(np.diff(strip, prepend=-1))
     lengths, rows = np.diff(starts, append=len(x)), np.arange(len(x))
     kept = np.zeros(len(x) + 1, dtype=bool)
@@ -48,9 +48,11 @@ class Track:
         self._values: defaultdict[tuple[str, str], array[float]] = defaultdict(lambda: array("f"))
 
     def add(self, x: float, beliefs: Beliefs) -> None:
+        count = len(self.x)
         for node, belief in beliefs.items():
             for state, probability in belief.items():
-                self._padded((node, state)).append(probability)
+                values = self._values[node, state]
+                (values if len(values) == count else self._padded((node, state))).append(probability)
         self.x.append(x)
         if len(self.x) > self._room:
             self._decimate()
