@@ -1,6 +1,6 @@
 """`edgemon evaluate` and `edgemon fit` beside another checkout, and what `loop` and `process` cost.
 
-python -m benchmarks.evaluation commands CHECKOUT [FOLDER]      # FOLDER holds skab/ and wells/
+python -m benchmarks.evaluation commands CHECKOUT [FOLDER]      # FOLDER holds the sets of DATA_SETS
 python -m benchmarks.evaluation plant
 """
 
@@ -24,6 +24,7 @@ from tests.support.recordings import write_recording
 
 ROOT = Path(__file__).parents[1]
 RECORDINGS, HEALTHY_S, FAULTY_S = 18, 2400, 1200
+DATA_SETS = {"skab": "process", "wells": "process", "sfu": "fall", "sisfall": "fall", "har70": "fall"}
 
 
 def command_s(checkout: Path, *arguments: object) -> float:
@@ -55,7 +56,7 @@ def simulated_index(folder: Path, profile: str) -> Path:
 
 def commands(folder: Path, other: Path, data: Path | None) -> Iterator[Sequence[Cell]]:
     inputs = [(profile, "simulated", simulated_index(folder, profile)) for profile in ("valve", "process")]
-    inputs += [("process", name, data / name / "index.csv") for name in ("skab", "wells") if data]
+    inputs += [(profile, name, data / name / "index.csv") for name, profile in DATA_SETS.items() if data]
     for profile, name, index in inputs:
         count = len(index.read_text().splitlines()) - 1
         for command, *options in (["evaluate"], ["fit", "-o", str(folder / "fitted.toml"), "--force"]):

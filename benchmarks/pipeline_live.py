@@ -17,7 +17,7 @@ from edge.monitor.channels import merged
 from edge.monitor.monitor import Monitor
 from edge.profiles.loading import load_profile
 from firmware_bridge.samples import Samples
-from hil.plant import Cycle, Valve, ValveLine
+from hil.plant import Cycle, Valve, ValveLine, Wander
 from hil.pty_port import PtyPort
 from hil.wearer import Act, Wearer
 from tests.support.broker import Subscriber, wait_until
@@ -31,6 +31,7 @@ WEARER_HZ, VALVE_HZ = 100, 10
 WARM_UP_S = 10
 STARTS = 9
 FALLS = 200
+VALVES_S = 100
 VALVES_PER_PORT = 50
 """Three channels each as CSV at 10 Hz: about 70 % of what 115,200 baud carries."""
 
@@ -135,30 +136,30 @@ def _delay_ms(port: PtyPort, deciding_row: bytes, heard: Subscriber, t: float) -
 
 
 def valves(folder: Path) -> Iterator[Figure]:
-    for count, rate_hz in ((5, VALVE_HZ), (50, VALVE_HZ), (500, VALVE_HZ), (5000, 1)):
+    cases = [(count, VALVE_HZ, False) for count in (5, 50, 500)] + [(5000, 1, False), (5000, 1, True)]
+    for count, rate_hz, throttles in cases:
         lines = [range(n, min(n + VALVES_PER_PORT, count + 1)) for n in range(1, count + 1, VALVES_PER_PORT)]
         names = [f"line{units[0]}" for units in lines]
-        streams = [encoded_rows(_valve_rows(units, WARM_UP_S + 60, rate_hz), "csv") for units in lines]
+        streams = [encoded_rows(_valve_rows(units, rate_hz, throttles), "csv") for units in lines]
         monitors = "".join(VALVES.format(list(units), name) for name, units in zip(names, lines, strict=True))
-        with live_site(folder / f"valves{count}", names, "csv", monitors) as (daemon, _, ports):
+        with live_site(folder / f"valves{count}-{throttles}", names, "csv", monitors) as (daemon, _, ports):
             pid, warm = daemon.process.pid, WARM_UP_S * rate_hz
             play([(port, rows[:warm]) for port, rows in zip(ports, streams, strict=True)], rate_hz)
             before = usage(pid)
             play([(port, rows[warm:]) for port, rows in zip(ports, streams, strict=True)], rate_hz)
             cpu, resident_mib = usage(pid).per_second_since(before)[0], peak_mib(pid)
             _require_all_filtered(daemon, sum(map(len, streams)), len(streams[0]) / rate_hz)
-        name = f"{count:,} valves at {rate_hz} Hz"
+        name = f"{count:,} {'control ' * throttles}valves at {rate_hz} Hz"
         yield Figure(f"{name}: processor", 100 * cpu, "% of a core", {500: 23, 5000: 100}.get(count))
         yield Figure(f"{name}: peak resident memory", resident_mib, "MiB", {500: 97, 5000: 200}.get(count))
 
 
-def _valve_rows(units: range, seconds: float, rate_hz: float) -> Samples:
-    """Each valve strokes every 30 s, out of step with the others."""
+def _valve_rows(units: range, rate_hz: float, throttles: bool) -> Samples:
+    """An on/off valve strokes every 30 s, out of step with the others."""
+    valves = {unit: Valve(demand=Wander() if throttles else Cycle(60, 0.37 * unit)) for unit in units}
     runs = [
-        ValveLine([Valve(demand=Cycle(60, 0.37 * unit))], rate_hz, unit, sensors=("position", "flow")).run(
-            seconds
-        )
-        for unit in units
+        ValveLine([valve], rate_hz, unit, sensors=("position", "flow")).run(WARM_UP_S + VALVES_S)
+        for unit, valve in valves.items()
     ]
     channels = tuple(f"{channel}_{unit}" for unit, channel in itertools.product(units, runs[0].channels))
     return Samples(runs[0].t, channels, np.hstack([run.values for run in runs]).round(1))

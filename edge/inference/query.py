@@ -64,7 +64,7 @@ def most_probable_explanation(network: Network, findings: Evidence) -> Explanati
 
 def joint(network: Network, nodes: Sequence[str]) -> FloatArray:
     """The prior over some nodes together, with an axis for each."""
-    variables = Variables(_bearing_on(network, nodes).nodes, network.source)
+    variables = Variables(_bearing_on(network, nodes, {}).nodes, network.source)
     factors = [Factor(scope, log(table)) for scope, table in variables.families(first=True)]
     table = LOGS.proportions(contract(factors, tuple(variables.now[name] for name in nodes), variables, LOGS))
     return table / float(table.sum())
@@ -96,7 +96,7 @@ def _ancestor_counts(network: Network) -> dict[str, int]:
     return {name: own.bit_count() for name, own in bits.items()}
 
 
-def _bearing_on(network: Network, names: Sequence[str], findings: Evidence = {}) -> Network:
+def _bearing_on(network: Network, names: Sequence[str], findings: Evidence) -> Network:
     """Nodes with nothing of interest below them sum to 1, so leaving them out changes only the cost."""
     nodes = _slice_zero(network).nodes
     for name in names:
