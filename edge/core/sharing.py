@@ -1,4 +1,7 @@
-"""One copy of a value that thousands of like monitors hold. Nobody may change what is shared."""
+"""One copy of a value that thousands of like monitors hold.
+
+Nobody may change what is shared. Equal values count as the same, so 1 may come back for 1.0.
+"""
 
 import functools
 from collections.abc import Hashable, Iterable, Mapping
@@ -15,7 +18,7 @@ def shared_mapping(pairs: Iterable[tuple[str, _Value]]) -> Mapping[str, _Value]:
     return _mapping(tuple(pairs))
 
 
-@functools.lru_cache(512, typed=True)
+@functools.lru_cache(512)
 def _first_equal(value: Hashable) -> Hashable:
     return value
 

@@ -21,6 +21,7 @@ from edge.storage.reader import Reader
 log = logging.getLogger(__name__)
 
 TICK_S = 0.23
+"""Just under a long pause in reading, so that the wake-up after one finds a tick due."""
 TICK_SLACK_S = 0.05
 """A tick waits this long for a source to wake the loop, as each wake-up costs more than a tick."""
 SWITCH_S = 0.0005

@@ -18,7 +18,7 @@ from edge.inference.marginals import marginals
 from edge.inference.operations import Slots, run, split
 from edge.inference.prediction import Predictor
 from edge.inference.program import Program
-from edge.inference.transition import Transition, is_worth_a_matrix
+from edge.inference.transition import PlacedLookup, worthwhile_transition
 from edge.inference.weights import RESCALE_BELOW, Weights
 
 _MAX_PROGRAMS = 64
@@ -29,8 +29,10 @@ _MAX_READOUT_ENTRIES = 2**14
 
 
 class Part:
-    def __init__(self, number: int, variables: Variables, first: bool, room: Room, blank: Slots) -> None:
-        """Adds its own slots to `blank`."""
+    def __init__(
+        self, number: int, variables: Variables, first: bool, room: Room, blank: Slots, given: str | None
+    ) -> None:
+        """Adds its own slots to `blank`. `given` is the input that its stage is conditioned on."""
 
         def slot(value: object = None) -> int:
             blank.append(value)
@@ -65,11 +67,12 @@ class Part:
             self._with_sums = np.vstack([self._marginals(identity), identity]) if self._marginals else None
             self._joint_rows = slice(-self.joint_states, None)
         self._transition = None
-        if not first and not self._is_small and is_worth_a_matrix(variables, plan):
-            rows = zip(self.lookups, self.row_slots, (view.slot for view in plan.inputs[1:]), strict=True)
-            self._transition = Transition(variables, list(rows), self.likelihood_slots)
+        if not first and not self._is_small:
+            placed = list(map(PlacedLookup, self.lookups, self.row_slots, (v.slot for v in plan.inputs[1:])))
+            self._transition = worthwhile_transition(variables, plan, placed, self.likelihood_slots, given)
         blank += plan.slots([None] * len(scopes))
         self.bytes = 24 * plan.entries + sum(lookup.table.nbytes for lookup in self.lookups)
+        self.bytes += self._transition.bytes if self._transition else 0
         plan.shapes[self._belief] = (1 if first else self.joint_states,)
         plan.shapes[plan.seed] = (self.joint_states,)
         plan.shapes |= {view.slot: view.shape for view in plan.inputs[1:] if not view.axes}

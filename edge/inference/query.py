@@ -36,9 +36,8 @@ def beliefs(network: Network, findings: Evidence, nodes: Sequence[str] = ()) -> 
     covering = _covering_families(bearing, nodes)
     try:
         families = Smoother(bearing).counts([[findings]], {child for child, _ in covering.values()}).tables
-    except (
-        ImpossibleEvidence
-    ):  # With their links cut, the findings that contradict may lie in different parts.
+    except ImpossibleEvidence:
+        # With their links cut, the findings that contradict each other may lie in different parts.
         raise impossible(network.source, 0, findings, bearing.nodes) from None
     except TooLarge:
         # Fewer nodes have fewer ancestors. The one with the most goes first, so that a refusal comes early.

@@ -56,7 +56,9 @@ class Stage:
             Room(room, room // 4, room // 4) if state is None else Room(room // 16, room // 16, room // 32)
         )
         groups = self._conditioning.parts(state)
-        if state is not None:
+        given = None
+        if state is not None and self._conditioning.input:
+            given = self._conditioning.input.name
             groups = [{name: without_idle_parents(node) for name, node in one.items()} for one in groups]
         self.parts: list[Part] = []
         self._blank: Slots = [None] * len(groups)
@@ -67,7 +69,7 @@ class Stage:
         """For a node: the slot of its part's sums if it is carried, where its own lie, and a blank belief."""
         spare_bytes = MAX_BYTES
         for number, nodes in enumerate(groups):
-            self._add(Part(number, Variables(nodes, self.source), first, rooms, self._blank))
+            self._add(Part(number, Variables(nodes, self.source), first, rooms, self._blank, given))
             if (spare_bytes := spare_bytes - self.parts[-1].bytes) < 0:
                 largest = max(self.parts, key=lambda part: part.bytes).variables
                 largest.refuse(largest.carried_out or largest.now.values())

@@ -6,6 +6,7 @@ likeliest state. The choice depends on the evidence alone, so no result depends 
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +14,22 @@ import numpy as np
 from edge.core.arrays import FloatArray
 from edge.inference.arithmetic import PLAIN
 from edge.inference.contraction import Contraction
-from edge.inference.factors import Variables
+from edge.inference.factors import TooLarge, Variables
 from edge.inference.joins import estimated_ns
 from edge.inference.lookups import Lookup, least_positive
 from edge.inference.operations import Slots
 
 _MAX_STATES = 128
-_LEAST_PLAN_NS = 5000
-_MATRICES_KEPT = 4
+_MAX_PLAN_ENTRIES = 2**18
+_LEAST_PLAN_NS = 10_000
+_MAX_OBSERVED_INPUTS = 4
+"""Each doubles the number of matrices. The others are usual only while they are unobserved."""
+
+
+class PlacedLookup(NamedTuple):
+    lookup: Lookup
+    number_slot: int
+    row_slot: int
 
 
 class UsualStep(NamedTuple):
@@ -32,55 +41,88 @@ class UsualStep(NamedTuple):
     """Together they multiply no possible state by less."""
 
 
-def is_worth_a_matrix(variables: Variables, plan: Contraction) -> bool:
-    is_small = 1 < variables.size(variables.carried_out) <= _MAX_STATES
-    return is_small and estimated_ns(plan.joins.values(), plan.result) > _LEAST_PLAN_NS
+class _Input(NamedTuple):
+    """A node whose finding changes the matrix, and where its code lies in a lookup's row number."""
+
+    likelihood_slot: int
+    number_slot: int
+    stride: int
+    codes: int
+    usual_code: int
 
 
 class Transition:
     def __init__(
         self,
         variables: Variables,
-        lookups: Sequence[tuple[Lookup, int, int]],
+        lookups: Sequence[PlacedLookup],
         likelihood_slots: Mapping[str, int],
+        given: str | None,
     ) -> None:
-        """Each lookup comes with the slots of its row's number and of that row."""
+        """`given` is a node that has the same finding in every slice."""
         after = variables.carried_out
-        sensors = [one for one in lookups if set(one[0].scope) <= set(after)]
-        others = [one for one in lookups if not set(one[0].scope) <= set(after)]
-        self._sensor_slots, self._other_slots = ([slot for *_, slot in some] for some in (sensors, others))
-        self._row_slots = [row for _, row, _ in others]
-        self._likelihood = Contraction([after, *(one[0].scope for one in sensors)], after, variables)
+        self._sensors = [one for one in lookups if set(one.lookup.scope) <= set(after)]
+        self._others = [one for one in lookups if not set(one.lookup.scope) <= set(after)]
+        self._likelihood = Contraction(
+            [after, *(one.lookup.scope for one in self._sensors)], after, variables
+        )
         self._matrix = Contraction(
-            [after, *(one[0].scope for one in others)], after + variables.carried_in, variables
+            [after, *(one.lookup.scope for one in self._others)], after + variables.carried_in, variables
         )
         self._ones = np.ones(variables.size(after))
-        parents = {parent.name for node in variables.nodes.values() for parent in node.parents}
-        self._inputs = []
-        for lookup, row, _ in others:
-            for name, stride in lookup.strides.items():
-                node, codes = variables.nodes[name], len(variables.nodes[name].states) + 1
-                likeliest = int(node.table.reshape(-1, codes - 1).sum(axis=0).argmax())
-                # The input that a stage is conditioned on has no links left, and always the same state.
-                usual = (0, 1 + likeliest) if node.parents or name in parents else range(codes)
-                self._inputs.append((likelihood_slots[name], row, stride, codes, usual))
+        places = {name: one for one in self._others for name in one.lookup.strides if name != given}
+        tables = {name: variables.nodes[name].table for name in places}
+        shares = {name: table.reshape(-1, table.shape[-1]).mean(axis=0) for name, table in tables.items()}
+        steadiest = sorted(places, key=lambda name: -shares[name].max())[:_MAX_OBSERVED_INPUTS]
+        self._inputs = [
+            _Input(
+                likelihood_slots[name],
+                one.number_slot,
+                one.lookup.strides[name],
+                1 + len(shares[name]),
+                1 + int(shares[name].argmax()) if name in steadiest else 0,
+            )
+            for name, one in places.items()
+        ]
         self._matrices: dict[tuple[int, ...], tuple[FloatArray, float]] = {}
+        self.entries = self._matrix.entries
+        self.bytes = 8 * (self.entries + 2 ** len(steadiest) * len(self._ones) ** 2)
 
     def usual_step(self, slots: Slots, carried: FloatArray | None) -> UsualStep | None:
         """The slots must hold the rows in plain numbers. `carried` is the likelihood on carried nodes."""
-        for likelihood_slot, row, stride, codes, usual in self._inputs:
-            if slots[likelihood_slot] is not None or slots[row] // stride % codes not in usual:
+        for likelihood_slot, number_slot, stride, codes, usual_code in self._inputs:
+            if slots[likelihood_slot] is not None or slots[number_slot] // stride % codes not in (
+                0,
+                usual_code,
+            ):
                 return None
-        if (key := tuple([slots[row] for row in self._row_slots])) not in self._matrices:
-            if len(self._matrices) == _MATRICES_KEPT:
-                self._matrices.clear()
-            matrix = _product(self._matrix, self._ones, slots, self._other_slots).reshape(len(self._ones), -1)
+        if (key := tuple([slots[one.number_slot] for one in self._others])) not in self._matrices:
+            matrix = _product(self._matrix, self._ones, slots, self._others).reshape(len(self._ones), -1)
             self._matrices[key] = matrix, least_positive(matrix)
         matrix, least = self._matrices[key]
-        first = self._ones if carried is None else carried
-        likelihood = _product(self._likelihood, first, slots, self._sensor_slots)
+        likelihood = _product(
+            self._likelihood, self._ones if carried is None else carried, slots, self._sensors
+        )
         return UsualStep(matrix, likelihood, least * least_positive(likelihood))
 
 
-def _product(plan: Contraction, first: FloatArray, slots: Slots, others: Sequence[int]) -> FloatArray:
-    return plan.run(plan.slots([first, *map(slots.__getitem__, others)]), PLAIN)
+def worthwhile_transition(
+    variables: Variables,
+    plan: Contraction,
+    lookups: Sequence[PlacedLookup],
+    likelihood_slots: Mapping[str, int],
+    given: str | None,
+) -> Transition | None:
+    """None if the part's plan is quick as it is, or the matrix would be large or dear to make."""
+    is_slow = estimated_ns(plan.joins.values(), plan.result) > _LEAST_PLAN_NS
+    if is_slow and 1 < variables.size(variables.carried_out) <= _MAX_STATES:
+        with suppress(TooLarge):
+            transition = Transition(variables, lookups, likelihood_slots, given)
+            return transition if transition.entries <= _MAX_PLAN_ENTRIES else None
+    return None
+
+
+def _product(
+    plan: Contraction, first: FloatArray, slots: Slots, lookups: Sequence[PlacedLookup]
+) -> FloatArray:
+    return plan.run(plan.slots([first, *[slots[one.row_slot] for one in lookups]]), PLAIN)

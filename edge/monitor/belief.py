@@ -5,7 +5,6 @@ from collections.abc import Sequence, Set
 import msgspec
 
 from edge.alarms.alarm import Grounds
-from edge.core.messages import Beliefs
 from edge.inference.filter import FilterState, ImpossibleEvidence
 from edge.model.network import Evidence
 from edge.monitor.explanation import EvidenceHistory, Stretch, explain
@@ -40,7 +39,7 @@ class Belief:
         stretch.observed.append(observed)
         if observer.quotes:
             stretch.quoted.append(quoted)
-        self.beliefs: Beliefs = tracker.beliefs(self._published)
+        self._publish()
         return evidence
 
     def skip(self, slices: int) -> None:

@@ -119,7 +119,7 @@ class Monitor:
         return Output([], events)
 
     def finish(self, last: Samples | None = None) -> Output:
-        """Close the open slice. Giving the last rows here, and not to `feed`, saves a run."""
+        """Close the open slice. An unnamed source saves a run by giving its last rows here."""
         if last is not None:
             self._before_rows()
             self.timeline.take(last, "", None)
@@ -193,6 +193,9 @@ class Monitor:
         except Exception:
             self._unreported = output
             raise
+        finally:
+            for last in output.slices[-1:]:
+                self.latest = Filtered(last.t, last.evidence, last.beliefs, last.probabilities, last.status)
         return output
 
     def output_before_failure(self) -> Output:
@@ -241,7 +244,6 @@ class Monitor:
                 self._run_slices = count = index + 1
                 self._measure(closed, checked, first, count, causes, beliefs)
                 break
-        self.latest = Filtered(t, evidence, belief.beliefs, chances, status)
         self._run_slices = min(2 * self._run_slices, MAX_RUN_SLICES)
         self._blamed = run.blamed.get(count - 1, _NOT_BLAMED)
         self.counters["slices"] += count

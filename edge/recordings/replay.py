@@ -47,7 +47,14 @@ def replay(
     if state is not None and not monitor.restore(state):
         log.warning("The state is from another model. Its alarms stand, but beliefs start afresh.")
     samples = next(chunks := read_for(profile, path, columns or Columns()))
-    for following in chunks:
+    while True:
+        try:
+            following = next(chunks, None)
+        except InputError:
+            yield monitor.feed(samples)  # The rows before a bad one may hold an alarm.
+            raise
+        if following is None:
+            break
         yield monitor.feed(samples)
         samples = following
     yield monitor.finish(samples)

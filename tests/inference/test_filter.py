@@ -334,6 +334,22 @@ def test_usual_slices_of_the_fall_network_give_what_their_likelihoods_give(heard
         assert one.tables[name] == pytest.approx(other.tables[name], abs=1e-9)
 
 
+def test_a_network_whose_matrix_would_be_too_large_to_make_is_filtered_without_it():
+    rng, past = np.random.default_rng(0), tuple(Parent(f"C{n}", True) for n in range(7))
+    nodes = {
+        f"H{n}": Node(
+            f"H{n}", tuple("abcdefghijklmnopqrst"), past, rng.dirichlet([1] * 20, [2] * 7), np.eye(20)[0]
+        )
+        for n in range(4)
+    }
+    for n in range(7):
+        parents = (Parent(f"H{n % 4}"), Parent(f"H{(n + 1 + n // 4) % 4}"))
+        nodes[f"C{n}"] = Node(f"C{n}", ("a", "b"), parents, np.full((20, 20, 2), [0.3, 0.7]))
+    tracker = Filter(Network(nodes))
+    tracker.step({})
+    assert tracker.belief("C3")["a"] == pytest.approx(0.3)
+
+
 def test_a_fork_goes_its_own_way():
     tracker = Filter(example("umbrella"))
     evidence = {"Umbrella": "yes"}

@@ -142,3 +142,13 @@ def test_bad_input_ends_with_status_2_and_the_cause(tmp_path, arguments, message
     result = replay(*arguments)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+def test_alarms_of_the_blocks_before_a_bad_row_are_still_given(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge.recordings.files.BLOCK_BYTES", 2000)
+    path = write_levels(tmp_path / "long.csv", "F" * 250 + "L" * 250)
+    assert 2000 < path.stat().st_size < 4000
+    path.write_text(path.read_text() + "3,1\n")
+    result = replay("long.csv")
+    assert (result.exit_code, "time runs backwards" in result.stderr) == (2, True)
+    assert [json.loads(line)["event"] for line in result.stdout.splitlines()][:1] == ["raised"]

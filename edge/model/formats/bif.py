@@ -17,7 +17,7 @@ from edge.core.documents import read_text
 from edge.core.errors import suggest
 from edge.model.formats import LineError
 from edge.model.formats.blocks import STRING, without_comments
-from edge.model.formats.drafts import LARGEST_ENTRY, Draft, Drafts, same_slice, shaped
+from edge.model.formats.drafts import LARGEST_ENTRY, NOT_FINITE, Draft, Drafts, same_slice, shaped
 from edge.model.formats.source import blanked, numbers, quoted
 from edge.model.network import Network
 
@@ -128,15 +128,17 @@ def _table(section: Section, draft: Draft, drafts: Drafts) -> FloatArray:
         cells = numbers(words.replace(",", " ").split(), text, row.line)
         if kind == "default":
             default = shaped(row, cells, [count])
-        elif lines.any() if kind else lines[case := _case(states, row, parents)]:
-            raise row.error(f"the row ({states or kind}) stands twice.")
-        elif kind:  # In a whole table the node's own states change slowest.
-            table[:], lines[:] = shaped(row, cells, [count, *sizes]).reshape(count, -1).T, row.line
         else:
-            table[case], lines[case] = cells if len(cells) == count else shaped(row, cells, [count]), row.line
+            case = slice(None) if kind else _case(states, row, parents)
+            if np.count_nonzero(lines[case]):
+                raise row.error(f"the row ({states or kind}) stands twice.")
+            if kind or len(cells) != count:
+                # In a whole table the node's own states change slowest.
+                cells = shaped(row, cells, [count, *sizes] if kind else [count]).reshape(count, -1).T
+            table[case], lines[case] = cells, row.line
         row.line += text.count("\n")
     for case in np.flatnonzero(~(abs(table) < LARGEST_ENTRY).all(axis=1))[:1]:
-        shaped(replace(row, line=lines.item(case)), table[case], [count])  # Raises.
+        raise replace(row, line=lines.item(case)).error(NOT_FINITE)
     if default is not None:
         table[lines == 0] = default
     elif (function := section.properties.get("function")) and not lines.all():

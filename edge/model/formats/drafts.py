@@ -18,6 +18,7 @@ from edge.model.linking import linked
 from edge.model.network import Decision, Network, Node, Parent, Utility
 
 LARGEST_ENTRY = 1e300
+NOT_FINITE = "its table holds an entry that is undefined or infinite."
 _ROUNDING = 1e-3
 _ROUGH_SUM = 0.05
 
@@ -198,7 +199,7 @@ def shaped(draft: Draft, cells: FloatArray | None, shape: Sequence[int]) -> Floa
         sizes = f" ({' × '.join(map(str, shape))})" if len(shape) > 1 else ""
         raise draft.error(f"its table has {cells.size} entries, and needs {math.prod(shape)}{sizes}.")
     if not (abs(cells) < LARGEST_ENTRY).all():
-        raise draft.error("its table holds an entry that is undefined or infinite.")
+        raise draft.error(NOT_FINITE)
     return cells.reshape(shape)
 
 
