@@ -137,17 +137,18 @@ class Part:
             before = (before.floored(shrink) if floor else before).ready_for(shrink)
             if not (least := before.least):
                 self.prepare(slots, plain=False)
-        slots[self._belief] = before.values
+        slots[self._belief], log_scale = before.values, before.log_scale
         if (matrix := slots[self._matrix_slot]) is not None:
             sums = matrix.dot(before.values)
             values = sums[self._joint_rows] if self._marginals else sums
         elif usual := slots[self._usual_slot]:
-            matrix, likelihood, shrink = usual
+            matrix, likelihood, shrink, taken_out = usual
+            log_scale += taken_out
             values = matrix.dot(before.values) * likelihood
             sums = self._marginals(values) if self._marginals else values
         else:
             values, sums = self._forward(slots)
-        slots[self.number] = Weights(values, least * shrink, before.log_scale)
+        slots[self.number] = Weights(values, least * shrink, log_scale)
         slots[self.sums_slot] = sums = sums.tolist()
         return any(sums)
 
@@ -168,8 +169,9 @@ class Part:
         if not after.least:
             self.prepare(slots, plain=False)
         elif usual := slots[self._usual_slot]:
-            matrix, likelihood, shrink = usual
-            return Weights((after.values * likelihood).dot(matrix), after.least * shrink, after.log_scale)
+            matrix, likelihood, shrink, taken_out = usual
+            values = (after.values * likelihood).dot(matrix)
+            return Weights(values, after.least * shrink, after.log_scale + taken_out)
         program = slots[self._program_slot]
         run(program.backward, slots)
         return Weights(

@@ -177,18 +177,20 @@ class Smoother:
         if self._is_static or not slices:
             yield from ((kinds[n], (start + n, n, one, nothing, nothing)) for n, one in enumerate(slices))
             return
-        sizes = [part.joint_states for part in self._stage(kinds[0]).parts]
+        stages = list(map(self._stage, kinds))
+        sizes = [part.joint_states for part in stages[0].parts]
         check_history_fits(len(slices), sum(sizes) + 50 * len(sizes), self.network.source)
         history = [nothing]
-        for number, evidence in enumerate(slices):
-            history.append(self._stage(kinds[number]).advance(number, history[-1], evidence)[: len(sizes)])
+        for number, (stage, evidence) in enumerate(zip(stages, slices, strict=True)):
+            history.append(stage.advance(number, history[-1], evidence)[: self._part_count])
         history.pop()
         after = [Weights(np.ones(size), 1.0) for size in sizes]
         for number in reversed(range(len(slices))):
             yield kinds[number], (start + number, number, slices[number], history.pop(), after)
             if number:
-                slots = (stage := self._stage(kinds[number])).observe(slices[number])
-                after = [part.backward(after[part.number], slots, self._floor) for part in stage.parts]
+                slots, after = stages[number].observe(slices[number]), after.copy()
+                for part in stages[number].parts:
+                    after[part.number] = part.backward(after[part.number], slots, self._floor)
 
 
 def _deciding_findings(node: Node, network: Network) -> list[tuple[str, str]]:

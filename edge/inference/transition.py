@@ -5,6 +5,7 @@ matrix takes longer still. It pays because a monitor's inputs are nearly always 
 likeliest state. The choice depends on the evidence alone, so no result depends on what has been cached.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -39,6 +40,8 @@ class UsualStep(NamedTuple):
     """Of the sensors, for each state after."""
     shrink: float
     """Together they multiply no possible state by less."""
+    log_scale: float
+    """Of the factor taken out of the likelihood, so that the weights seldom need rescaling."""
 
 
 class _Input(NamedTuple):
@@ -103,7 +106,9 @@ class Transition:
         likelihood = _product(
             self._likelihood, self._ones if carried is None else carried, slots, self._sensors
         )
-        return UsualStep(matrix, likelihood, least * least_positive(likelihood))
+        peak = likelihood.item(likelihood.argmax()) or 1.0
+        likelihood = likelihood / peak
+        return UsualStep(matrix, likelihood, least * least_positive(likelihood), math.log(peak))
 
 
 def worthwhile_transition(

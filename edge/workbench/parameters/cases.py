@@ -1,7 +1,7 @@
 """A recording as evidence to learn from: what the observations found, and what its labels rule out."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,6 +29,12 @@ class Case:
     """For each slice: the labels, and the findings of the observations that are not being learned."""
     features: Mapping[str, FloatArray]
     """For each slice, the inputs of those that are."""
+
+    def on_nodes(self, nodes: Set[str]) -> "Case":
+        """Without the findings on others. Slices that shared their evidence still do."""
+        distinct = {id(one): one for one in self.evidence}
+        kept = {key: {n: f for n, f in one.items() if n in nodes} for key, one in distinct.items()}
+        return replace(self, evidence=[kept[id(one)] for one in self.evidence])
 
     def observed_by(self, observer: Observer, profile: Profile) -> "Case":
         if not self.features:

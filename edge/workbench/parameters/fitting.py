@@ -21,7 +21,7 @@ from edge.evaluation.labels import labels_of
 from edge.evaluation.parallel import Mapper
 from edge.inference.filter import ImpossibleEvidence
 from edge.inference.smoothing import Counts, Smoother
-from edge.model.graph import with_ancestors
+from edge.model.graph import independent_parts, with_ancestors
 from edge.model.network import Network, Node
 from edge.observations.base import Observation
 from edge.observations.bins import Bins
@@ -85,7 +85,7 @@ class _Steps:
     def __init__(
         self, profile: Profile, cases: Sequence[Case], targets: Targets, mapper: Mapper, doing: str
     ) -> None:
-        self._profile, self._cases, self._targets, self._mapper = profile, cases, targets, mapper
+        self._profile, self._targets, self._mapper = profile, targets, mapper
         self._titles = (f"{doing}, round {number}" for number in itertools.count(1))
         self._observations = {name: profile.observations[name] for name in targets.observations}
         self._features = {
@@ -97,6 +97,15 @@ class _Steps:
             for name, one in self._observations.items()
             if one.blank(profile.network.nodes[one.node]) or self._is_used(one)
         }
+        # An independent part of the network with nothing to learn would only take time.
+        learned = {*targets.nodes, *(one.node for one in self._observations.values())}
+        nodes = {
+            name
+            for part in independent_parts(profile.network.nodes)
+            if learned & part.keys()
+            for name in part
+        }
+        self._cases = [case.on_nodes(nodes) for case in cases]
         self._prior_slices = labels_of(profile).prior_slices
         self._ratios = risk_ratios(profile, cases) if targets.wearer else None
 
