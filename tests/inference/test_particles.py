@@ -5,7 +5,6 @@ from edge import Filter, ImpossibleEvidence, load_model
 from edge.core import state
 from edge.core.errors import InputError
 from edge.inference.filter import FilterState
-from tests.support.command import edgemon
 from tests.support.networks import EXAMPLES, bench, example, random_evidence, random_network, sampled, typed
 
 # Twelve coins that are tossed anew in each slice use up any number of particles.
@@ -145,13 +144,6 @@ def test_forty_valves_are_forecast_by_their_own_rates():
     tracker.skip(10**7)
     # In the steady state, as many valves stick as come free.
     assert tracker.belief("Valve20")["stuck_open"] == pytest.approx(86400 / 2e8, rel=0.1)
-
-
-def test_the_refusal_of_a_large_model_names_the_option_that_then_works():
-    arguments = ["model", "filter", EXAMPLES / "forty-valves.toml", "--slices", 2, "--node", "Valve9"]
-    assert "--particles 2000" in edgemon(*arguments).stderr
-    last = edgemon(*arguments, "--particles", 2000).stdout.splitlines()[-1]
-    assert [float(cell) for cell in last.split(",")] == pytest.approx([2, 1, 2e-8, 2e-8], rel=0.01)
 
 
 @pytest.mark.parametrize("options", [{"particles": 0}, {"particles": 10**9}, {"particles": 5, "seed": -1}])

@@ -188,3 +188,10 @@ def test_sensitivity_of_a_shipped_profiles_alarm_is_printed(tmp_path):
 )
 def test_sensitivity_needs_one_of_its_two_forms(options):
     assert "Error" in model("sensitivity", UMBRELLA, *options, status=2)
+
+
+def test_the_refusal_of_a_large_model_names_the_option_that_then_works():
+    arguments = ["model", "filter", EXAMPLES / "forty-valves.toml", "--slices", 2, "--node", "Valve9"]
+    assert "--particles 2000" in edgemon(*arguments).stderr
+    last = edgemon(*arguments, "--particles", 2000).stdout.splitlines()[-1]
+    assert [float(cell) for cell in last.split(",")] == pytest.approx([2, 1, 2e-8, 2e-8], rel=0.01)
