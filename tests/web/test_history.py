@@ -60,11 +60,12 @@ def test_a_night_of_reminders_is_one_row_and_hours_not_worn_are_a_gap(page, serv
 
 
 @pytest.mark.parametrize("hours", [5.9, 23, 30 * 24])
-def test_the_labels_of_any_period_stand_apart_on_a_phone(page, server, hours):
+@pytest.mark.parametrize("past_midnight_s", [120, 1800])
+def test_the_labels_of_any_period_stand_apart_on_a_phone(page, server, hours, past_midnight_s):
     chart = server.json("/api/curves?monitor=wearer&last_s=3600")
-    page.route(
-        "**/api/curves*", lambda route: route.fulfill(json=chart | {"start": chart["end"] - 3600 * hours})
-    )
+    end = chart["end"] // 86_400 * 86_400 + past_midnight_s
+    chart |= {"start": end - 3600 * hours, "end": end}
+    page.route("**/api/curves*", lambda route: route.fulfill(json=chart))
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(f"{server.url}#view=history")
     ticks = page.locator(".plot").first.locator(".tick")

@@ -6,6 +6,7 @@ import { figure, percent } from "./words.js";
 const COLOURS = 8;
 const DASHES = ["none", "7 4", "1 4", "9 4 1 4", "14 5", "3 5", "7 4 1 4 1 4"];
 const MAX_TICKS = 6;
+const LAST_PLACE = 0.97;
 const SIDE = 1000;
 const LETTER_SHARE = 0.028; // Of a phone’s width.
 
@@ -20,7 +21,10 @@ export function chart({ start, end, graphs, bands, details, mark }, axis) {
   const origin = axis.origin ?? 0;
   const ticks = [];
   for (let x = origin + Math.ceil((start - origin) / step) * step; x <= end; x += step) {
-    ticks.push({ place: across(x), label: axis.label(x, step) });
+    const [place, label] = [across(x), axis.label(x, step)];
+    // A label at the right edge lies wholly to the left of its line, where it may run into the one before.
+    const fits = place <= LAST_PLACE || 1.5 * LETTER_SHARE * label.length < step / (end - start);
+    ticks.push({ place, label: fits ? label : null });
   }
   const frame = { across, ticks, mark: mark === null ? null : across(mark), gap: axis.gap };
   return h("div", { class: "chart" },
@@ -73,7 +77,7 @@ function graph({ title, curves, unit, levels, is_raw }, { across, ticks, mark, g
         ]),
         ticks.map(({ place, label }) => [
           rule("grid", place, 0.04, place, 0.96),
-          text(place > 0.97 ? "tick last" : "tick", place, 1, label, { dy: 13 }),
+          label !== null && text(place > LAST_PLACE ? "tick last" : "tick", place, 1, label, { dy: 13 }),
         ]),
         h("svg", { viewBox: `0 0 ${SIDE} ${SIDE}`, preserveAspectRatio: "none", "aria-hidden": true },
           curves.map((curve, n) => h("path", { ...lineStyle(curve, n), d: path(curve.points, across, down) }))),
