@@ -9,7 +9,6 @@ from edge.control.status import Health
 from edge.core.messages import AlarmStatus
 from edge.daemon.recording import SiteRecorder, status_words
 from edge.daemon.site import Site
-from edge.monitor.monitor import Filtered
 from edge.mqtt.publisher import Publisher
 from edge.storage.records import Checkpoint
 
@@ -33,7 +32,7 @@ class StatePublisher:
         self._interval_s = interval_s and max(interval_s, len(site.monitors) / MAX_BELIEFS_PER_S)
         self._topics = topics = publisher.topics
         self._published = {name: _Published() for name in site.members}
-        self._deferred: dict[str, Filtered] = {}
+        self._deferred: dict[str, None] = {}
         for name in site.members:
             self.alarms(name)
         for name in site.monitors:
@@ -55,25 +54,25 @@ class StatePublisher:
                 self._publisher.retain(self._topics.alarm(monitor, name), msgspec.json.encode(status), urgent)
 
     def beliefs(self, monitor: str, monotonic_s: float) -> None:
-        if (newest := self._site.monitors[monitor].latest) is None:
-            return
         if monotonic_s >= self._published[monitor].beliefs_due_s:
-            self._deferred.pop(monitor, None)
-            self._publish_beliefs(monitor, newest, monotonic_s)
+            self._publish_beliefs(monitor, monotonic_s)
         else:
-            self._deferred[monitor] = newest
+            self._deferred[monitor] = None
 
     def tick(self, monotonic_s: float) -> None:
         """Publish the beliefs that the rate limit held back."""
         for monitor in [
             name for name in self._deferred if monotonic_s >= self._published[name].beliefs_due_s
         ]:
-            self._publish_beliefs(monitor, self._deferred.pop(monitor), monotonic_s)
+            self._publish_beliefs(monitor, monotonic_s)
 
     def health(self, health: Health) -> None:
         self._publisher.retain(self._topics.health, msgspec.json.encode(health), urgent=False)
 
-    def _publish_beliefs(self, monitor: str, newest: Filtered, monotonic_s: float) -> None:
+    def _publish_beliefs(self, monitor: str, monotonic_s: float) -> None:
+        self._deferred.pop(monitor, None)
+        if (newest := self._site.monitors[monitor].latest) is None:
+            return
         published = self._published[monitor]
         published.beliefs_due_s = monotonic_s + self._interval_s
         self.alarms(monitor, urgent=False)

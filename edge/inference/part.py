@@ -122,7 +122,9 @@ class Part:
         elif self._transition:
             carried = slots[self._carried_slot] if program.weighs_carried else None
             is_safe = plain and slots[self.shrink_slot] > SMALLEST_SAFE
-            slots[self._usual_slot] = self._transition.usual_step(slots, carried) if is_safe else None
+            slots[self._usual_slot] = (
+                self._transition.usual_step(slots, carried, self.state) if is_safe else None
+            )
 
     def _matrix(self, slots: Slots) -> FloatArray:
         """From the weights before to the sums for each carried node, and under those the weights after."""

@@ -6,7 +6,7 @@ likeliest state. The choice depends on the evidence alone, so no result depends 
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -44,16 +44,6 @@ class UsualStep(NamedTuple):
     """Of the factor taken out of the likelihood, so that the weights seldom need rescaling."""
 
 
-class _Input(NamedTuple):
-    """A node whose finding changes the matrix, and where its code lies in a lookup's row number."""
-
-    likelihood_slot: int
-    number_slot: int
-    stride: int
-    codes: int
-    usual_code: int
-
-
 class Transition:
     def __init__(
         self,
@@ -73,31 +63,28 @@ class Transition:
             [after, *(one.lookup.scope for one in self._others)], after + variables.carried_in, variables
         )
         self._ones = np.ones(variables.size(after))
-        places = {name: one for one in self._others for name in one.lookup.strides if name != given}
-        tables = {name: variables.nodes[name].table for name in places}
+        names = [name for one in self._others for name in one.lookup.strides if name != given]
+        tables = {name: variables.nodes[name].table for name in names}
         shares = {name: table.reshape(-1, table.shape[-1]).mean(axis=0) for name, table in tables.items()}
-        steadiest = sorted(places, key=lambda name: -shares[name].max())[:_MAX_OBSERVED_INPUTS]
-        self._inputs = [
-            _Input(
-                likelihood_slots[name],
-                one.number_slot,
-                one.lookup.strides[name],
-                1 + len(shares[name]),
-                1 + int(shares[name].argmax()) if name in steadiest else 0,
-            )
-            for name, one in places.items()
-        ]
+        steadiest = sorted(names, key=lambda name: -shares[name].max())[:_MAX_OBSERVED_INPUTS]
+        self._usual_states = {
+            name: int(shares[name].argmax()) if name in steadiest else None for name in names
+        }
+        """For each node whose finding changes the matrix."""
+        self._likelihood_slots = likelihood_slots
         self._matrices: dict[tuple[int, ...], tuple[FloatArray, float]] = {}
         self.entries = self._matrix.entries
         self.bytes = 8 * (self.entries + 2 ** len(steadiest) * len(self._ones) ** 2)
 
-    def usual_step(self, slots: Slots, carried: FloatArray | None) -> UsualStep | None:
-        """The slots must hold the rows in plain numbers. `carried` is the likelihood on carried nodes."""
-        for likelihood_slot, number_slot, stride, codes, usual_code in self._inputs:
-            if slots[likelihood_slot] is not None or slots[number_slot] // stride % codes not in (
-                0,
-                usual_code,
-            ):
+    def usual_step(
+        self, slots: Slots, carried: FloatArray | None, state: Callable[[str, Slots], int | None]
+    ) -> UsualStep | None:
+        """The slots must hold the rows in plain numbers.
+
+        `carried` is the likelihood on carried nodes, and `state` reads a node's certain finding.
+        """
+        for name, usual in self._usual_states.items():
+            if slots[self._likelihood_slots[name]] is not None or state(name, slots) not in (None, usual):
                 return None
         if (key := tuple([slots[one.number_slot] for one in self._others])) not in self._matrices:
             matrix = _product(self._matrix, self._ones, slots, self._others).reshape(len(self._ones), -1)

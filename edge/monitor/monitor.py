@@ -102,7 +102,7 @@ class Monitor:
         return self.timeline.t
 
     def feed(self, samples: Samples, source: str = "", monotonic_s: float | None = None) -> Output:
-        self._before_rows()
+        self.before_rows()
         return self.filter(self.timeline.add(samples, source, monotonic_s))
 
     def tick(self, monotonic_s: float) -> Output:
@@ -121,7 +121,7 @@ class Monitor:
     def finish(self, last: Samples | None = None) -> Output:
         """Close the open slice. An unnamed source saves a run by giving its last rows here."""
         if last is not None:
-            self._before_rows()
+            self.before_rows()
             self.timeline.take(last, "", None)
         return self.filter(self.timeline.finish())
 
@@ -203,7 +203,7 @@ class Monitor:
         output, self._unreported = self._unreported, None
         return output or Output([], [])
 
-    def _before_rows(self) -> None:
+    def before_rows(self) -> None:
         if not self.timeline.started:
             self.alarms.state.t = None  # The leap to the source's clock is not time passing.
 

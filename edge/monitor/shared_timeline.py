@@ -55,7 +55,7 @@ class SharedTimeline:
         """Whether slices have closed, which every monitor must now `filter`."""
         if not self.started:
             for monitor in self.monitors:
-                monitor.alarms.state.t = None  # The leap to the source's clock is not time passing.
+                monitor.before_rows()
         return self._keep(self._timeline.add(samples, self._source, monotonic_s))
 
     def tick(self, monotonic_s: float) -> bool:

@@ -298,9 +298,9 @@ class Timeline:
                 most = 1 if skipped < ahead else MAX_RUN_SLICES
                 self._closed += skipped
             step *= skipped > 0
-            edges_s, origin_s = [self.t], self._origin_s or 0.0
+            edges_s = [self.t]
             for index in range(self._closed + 1, self._closed + most + 1):
-                if passed_s < (edge_s := origin_s + index * self._slice_s) - _ROUNDING_S:
+                if passed_s < (edge_s := self._boundary_s(index)) - _ROUNDING_S:
                     break
                 edges_s.append(edge_s)
             self._closed += len(edges_s) - 1

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from edge.core.errors import InputError
 from edge.monitor.monitor import Monitor, Output
-from edge.monitor.timeline import Feed
 from edge.profiles.profile import Profile
 from edge.recordings.columns import Columns, check_channels
 from edge.recordings.reader import Recording
@@ -43,7 +42,10 @@ def replay(
     wants_reasons: bool = True,
 ) -> Iterator[Output]:
     """The monitor's counters are added to `counters` at the end."""
-    monitor = Monitor(profile.name, profile, (Feed(),), new_id or numbered_ids(), wants_status, wants_reasons)
+    new_id = new_id or numbered_ids()
+    monitor = Monitor(
+        profile.name, profile, new_id=new_id, wants_status=wants_status, wants_reasons=wants_reasons
+    )
     if state is not None and not monitor.restore(state):
         log.warning("The state is from another model. Its alarms stand, but beliefs start afresh.")
     samples = next(chunks := read_for(profile, path, columns or Columns()))

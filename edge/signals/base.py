@@ -97,7 +97,7 @@ class SliceSignal(Signal[State], frozen=True):
         raise NotImplementedError
 
     def measure(self, state: State, run: Run) -> Mapping[str, FloatArray]:
-        declared, count = self.features(), len(run.availability)
+        declared, count = self.features(), len(run)
         if count == 1:  # As it is live, where making arrays would take a fifth as long as measuring.
             return {
                 name: _case(declared[name].states, value)
